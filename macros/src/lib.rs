@@ -1,0 +1,1 @@
+//! The procedural macros of `tacit-alloc`. Use them through that crate.

@@ -1,0 +1,9 @@
+//! The bottom layer: arithmetic, pages, a lock and the way to the heap.
+
+pub(crate) mod lock;
+#[cfg(feature = "std")]
+pub(crate) mod notice;
+#[cfg(all(feature = "std", any(unix, windows)))]
+pub(crate) mod pages;
+#[cfg(feature = "std")]
+pub(crate) mod route;

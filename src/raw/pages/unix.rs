@@ -1,0 +1,69 @@
+//! Pages on Linux, macOS and the other Unixes.
+
+use core::ptr::{self, NonNull};
+
+const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANON;
+
+pub(crate) fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions, and every Unix knows its page size.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The limit on this process's address space, as `ulimit -v` sets it.
+pub(crate) fn address_space_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is writable. On failure it stays unlimited.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
+}
+
+/// Takes `len` bytes of address space, and no memory.
+pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
+    // SAFETY: a mapping at an address of the kernel's choice replaces nothing.
+    let start = unsafe { libc::mmap(ptr::null_mut(), len, libc::PROT_NONE, PRIVATE, -1, 0) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
+}
+
+/// Makes the range usable, or says that the OS refused.
+///
+/// # Safety
+/// The range lies in one reservation of the caller's.
+#[must_use]
+pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: the range is the caller's, and gaining access breaks nothing.
+    unsafe { libc::mprotect(start.as_ptr().cast(), len, libc::PROT_READ | libc::PROT_WRITE) == 0 }
+}
+
+/// Gives the range's memory to the OS. It stays usable, with unknown contents.
+///
+/// # Safety
+/// The range is committed, and nothing in it is in use.
+pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+    // Only Linux drops the pages at once on `MADV_DONTNEED`.
+    let advice = cfg_select! {
+        any(target_os = "linux", target_os = "android") => libc::MADV_DONTNEED,
+        target_vendor = "apple" => libc::MADV_FREE_REUSABLE,
+        _ => libc::MADV_FREE,
+    };
+    // SAFETY: nothing needs the contents. A refusal only leaves the pages resident.
+    unsafe { libc::madvise(start.as_ptr().cast(), len, advice) };
+}
+
+/// Makes the range merely reserved again. If the OS refuses, it is left as it was.
+///
+/// # Safety
+/// The range lies in one reservation of the caller's, and nothing in it is in use.
+#[must_use]
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
+    let flags = PRIVATE | libc::MAP_FIXED;
+    // SAFETY: the new mapping replaces only the caller's unused pages.
+    let new = unsafe { libc::mmap(start.as_ptr().cast(), len, libc::PROT_NONE, flags, -1, 0) };
+    new != libc::MAP_FAILED
+}
+
+/// # Safety
+/// The range is one whole reservation of the caller's, and nothing in it is in use.
+pub(crate) unsafe fn release(start: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's contract.
+    unsafe { libc::munmap(start.as_ptr().cast(), len) };
+}
