@@ -1,1 +1,37 @@
 //! The procedural macros of `tacit-alloc`. Use them through that crate.
+//!
+//! Those that take a block or a function read only its outline, and hand the user's tokens on
+//! with their spans. So the compiler reports its own errors there, and an editor can complete
+//! half-written code.
+
+mod awaits;
+mod crate_path;
+mod error;
+mod function;
+mod main_attribute;
+mod scoped_block;
+mod temp_guard;
+mod tokens;
+mod with_allocator;
+
+use proc_macro::TokenStream;
+
+/// Runs a function's body inside `runtime::run`.
+#[proc_macro_attribute]
+pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    main_attribute::expand(arguments.into(), item.into()).into()
+}
+
+/// The back end of `tacit_alloc::with_allocator!`, which passes `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn with_allocator(input: TokenStream) -> TokenStream {
+    scoped_block::expand(input.into(), with_allocator::expand).into()
+}
+
+/// The back end of `tacit_alloc::temp_guard!`, which passes `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn temp_guard(input: TokenStream) -> TokenStream {
+    scoped_block::expand(input.into(), temp_guard::expand).into()
+}

@@ -1,0 +1,35 @@
+//! What the macros that run a block under a guard have in common.
+
+use crate::awaits;
+use crate::error::Error;
+use crate::tokens::{as_block, generated_at, is_punct};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+
+/// Calls `expand` with the `$crate` that starts `input`, and the arguments less a trailing comma.
+pub(crate) fn expand(
+    input: TokenStream,
+    expand: fn(&TokenTree, &[TokenTree]) -> Result<TokenStream, Error>,
+) -> TokenStream {
+    let expansion = match &Vec::from_iter(input)[..] {
+        [krate, arguments @ .., last] if is_punct(last, ',') => expand(krate, arguments),
+        [krate, arguments @ ..] => expand(krate, arguments),
+        [] => Err(Error::new(&[], "call this macro through `tacit_alloc`")),
+    };
+    expansion.unwrap_or_else(Error::into_token_stream)
+}
+
+/// The user's block or expression, as a block, with an error for each `.await` that suspends it.
+///
+/// The braces are this crate's. That keeps `unused_braces` quiet, and drops the temporaries of
+/// the tail expression inside the block whatever the caller's edition.
+pub(crate) fn body(code: &[TokenTree], await_message: &str) -> TokenStream {
+    let (statements, place) = match code {
+        [only] if let Some(block) = as_block(only) => (block.stream(), block.span()),
+        _ => (quote!(#(#code)*), Span::call_site()),
+    };
+    let errors = awaits::find(statements.clone())
+        .into_iter()
+        .map(|keyword| Error::new(&[keyword], await_message));
+    quote_spanned!(generated_at(place)=> #(#errors)* { #statements })
+}

@@ -1,0 +1,46 @@
+//! `temp_guard!({ .. })` and `temp_guard!(|temp| ..)`.
+
+use crate::error::Error;
+use crate::scoped_block;
+use crate::tokens::{as_block, find_outside_generics, is_punct};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::quote_spanned;
+
+const USAGE: &str = "write `temp_guard!({ .. })` or `temp_guard!(|temp| ..)`";
+
+const AWAIT: &str = "cannot `.await` inside `temp_guard!`: the thread would run other tasks \
+    under this guard\nhelp: end the guard first, or give the future an arena with \
+    `fut.with_allocator(a).await`, from `FutureExt`";
+
+pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<TokenStream, Error> {
+    let (parameter, code) = split(arguments)?;
+    let binding = parameter
+        .map(|pattern| quote_spanned!(Span::mixed_site()=> let #(#pattern)* = _guard.arena();));
+    let body = scoped_block::body(code, AWAIT);
+    Ok(quote_spanned!(Span::mixed_site()=> {
+        let _guard = #krate::__private::TempGuard::enter();
+        #binding
+        #body
+    }))
+}
+
+/// What stands between the bars, if there are any, and the body.
+fn split(arguments: &[TokenTree]) -> Result<(Option<&[TokenTree]>, &[TokenTree]), Error> {
+    let expected = |tokens, what| Err(Error::new(tokens, format!("expected {what}: {USAGE}")));
+    let rest = match arguments {
+        [only] if as_block(only).is_some() => return Ok((None, arguments)),
+        [bar, rest @ ..] if is_punct(bar, '|') => rest,
+        _ => return expected(arguments, "a block in braces, or `|temp|`"),
+    };
+    let Some(bar) = rest.iter().position(|token| is_punct(token, '|')) else {
+        return expected(arguments, "a closing `|`");
+    };
+    let (parameter, code) = (&rest[..bar], &rest[bar + 1..]);
+    if parameter.is_empty() || find_outside_generics(parameter, |t| is_punct(t, ',')).is_some() {
+        return expected(&arguments[..bar + 2], "one parameter");
+    }
+    if code.is_empty() {
+        return expected(arguments, "an expression after the parameter");
+    }
+    Ok((Some(parameter), code))
+}
