@@ -1,8 +1,10 @@
 //! The explicit allocators. They know nothing of contexts.
 
+pub(crate) mod common;
 mod heap;
 mod nil;
 
 pub use crate::raw::lock::SpinLock;
+pub use common::{Capabilities, Inspect, Owns, Stats};
 pub use heap::Heap;
 pub use nil::Nil;

@@ -1,5 +1,6 @@
 //! The bottom layer: arithmetic, pages, a lock and the way to the heap.
 
+pub(crate) mod cursor;
 pub(crate) mod lock;
 #[cfg(feature = "std")]
 pub(crate) mod notice;

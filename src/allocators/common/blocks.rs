@@ -1,0 +1,193 @@
+//! The whole `Allocator` interface, derived from three operations.
+
+use core::alloc::Layout;
+use core::ptr::{self, NonNull};
+
+use allocator_api2::alloc::AllocError;
+
+use crate::raw::cursor::is_aligned;
+
+/// What an `Allocator` method returns.
+pub(crate) type Block = Result<NonNull<[u8]>, AllocError>;
+
+/// The operations that differ between allocators. No size passed to them is zero.
+///
+/// # Safety
+/// A block fits its layout and overlaps no other live block. It stays valid until it is freed or
+/// the allocator is reset or dropped, even if `Self` moves. A refusal changes no block.
+pub(crate) unsafe trait Blocks {
+    /// # Safety
+    /// The size is not zero.
+    unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// Overridden where some memory is known to be zero.
+    ///
+    /// # Safety
+    /// The size is not zero.
+    #[inline]
+    unsafe fn allocate_zeroed_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract, and the new block has `layout.size()` bytes.
+        unsafe { self.allocate_block(layout).inspect(|block| block.write_bytes(0, layout.size())) }
+    }
+
+    /// # Safety
+    /// `block` is live, from this allocator, and has `layout`.
+    unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout);
+
+    /// Gives `block` the layout `new`, larger or smaller, if it can stay where it is.
+    ///
+    /// Returns the same address, derived from the allocator's own base pointer when the block
+    /// grows: the caller's pointer may have provenance over the old size alone.
+    ///
+    /// # Safety
+    /// `block` is live, from this allocator, has the layout `old`, and is aligned for `new`,
+    /// whose size is not zero.
+    unsafe fn resize_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>>;
+
+    /// Moves a block that cannot be resized in place. Overridden where the backing can do better.
+    ///
+    /// # Safety
+    /// `block` is live, from this allocator, and has the layout `old`. `new` is not empty.
+    #[inline]
+    unsafe fn move_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: both blocks are live, so they are disjoint, and each has the smaller size.
+        unsafe {
+            let moved = self.allocate_block(new)?;
+            moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
+            self.free_block(block, old);
+            Some(moved)
+        }
+    }
+}
+
+/// The block for an empty request: aligned, and backed by nothing.
+#[inline(always)]
+pub(crate) const fn dangling(layout: Layout) -> NonNull<u8> {
+    // SAFETY: an alignment is never zero.
+    unsafe { NonNull::new_unchecked(ptr::without_provenance_mut(layout.align())) }
+}
+
+#[inline(always)]
+fn sized(block: Option<NonNull<u8>>, layout: Layout) -> Block {
+    block.map(|block| NonNull::slice_from_raw_parts(block, layout.size())).ok_or(AllocError)
+}
+
+/// `Allocator::allocate`, or `allocate_zeroed`.
+#[inline(always)]
+pub(crate) fn allocate(blocks: &impl Blocks, layout: Layout, zeroed: bool) -> Block {
+    let block = match (layout.size(), zeroed) {
+        (0, _) => Some(dangling(layout)),
+        // SAFETY: the size is not zero.
+        (_, false) => unsafe { blocks.allocate_block(layout) },
+        // SAFETY: the size is not zero.
+        (_, true) => unsafe { blocks.allocate_zeroed_block(layout) },
+    };
+    sized(block, layout)
+}
+
+/// # Safety
+/// As for `Allocator::deallocate`.
+#[inline(always)]
+pub(crate) unsafe fn deallocate(blocks: &impl Blocks, block: NonNull<u8>, layout: Layout) {
+    if layout.size() != 0 {
+        // SAFETY: a block that is not empty came from `blocks`.
+        unsafe { blocks.free_block(block, layout) }
+    }
+}
+
+/// `Allocator::grow`, `grow_zeroed` or `shrink`.
+///
+/// # Safety
+/// `block` is live, from `blocks`, and has the layout `old`. `zeroed` implies no shrinking.
+#[inline(always)]
+pub(crate) unsafe fn resize(
+    blocks: &impl Blocks,
+    block: NonNull<u8>,
+    old: Layout,
+    new: Layout,
+    zeroed: bool,
+) -> Block {
+    if old.size() == 0 {
+        return allocate(blocks, new, zeroed);
+    }
+    if new.size() == 0 {
+        // SAFETY: the caller's contract.
+        unsafe { blocks.free_block(block, old) };
+        return sized(Some(dangling(new)), new);
+    }
+    let mut resized = None;
+    if new.align() <= old.align() || is_aligned(block.addr().get(), new.align()) {
+        // SAFETY: the block is aligned for `new`, and neither size is zero.
+        resized = unsafe { blocks.resize_block(block, old, new) };
+    }
+    if resized.is_none() {
+        // SAFETY: the refusal above left the block as it was.
+        resized = unsafe { blocks.move_block(block, old, new) };
+    }
+    if zeroed && let Some(block) = resized {
+        // SAFETY: the block now has `new.size()` bytes, which is at least `old.size()`.
+        unsafe { block.add(old.size()).write_bytes(0, new.size() - old.size()) };
+    }
+    sized(resized, new)
+}
+
+/// Implements `Allocator` for a type that implements [`Blocks`]: `([generics] Type)`.
+macro_rules! derive_allocator {
+    ([$($generics:tt)*] $type:ty) => {
+        const _: () = {
+            use core::{alloc::Layout, ptr::NonNull};
+            use $crate::allocators::common::{self, Block};
+
+            // SAFETY: `Blocks` makes the same promises for every block that is not empty.
+            unsafe impl<$($generics)*> $crate::Allocator for $type {
+                #[inline(always)]
+                fn allocate(&self, layout: Layout) -> Block {
+                    common::allocate(self, layout, false)
+                }
+
+                #[inline]
+                fn allocate_zeroed(&self, layout: Layout) -> Block {
+                    common::allocate(self, layout, true)
+                }
+
+                #[inline(always)]
+                unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+                    // SAFETY: the caller's contract.
+                    unsafe { common::deallocate(self, block, layout) }
+                }
+
+                #[inline]
+                unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
+                    // SAFETY: the caller's contract, which includes this order of sizes.
+                    unsafe {
+                        core::hint::assert_unchecked(old.size() <= new.size());
+                        common::resize(self, block, old, new, false)
+                    }
+                }
+
+                #[inline]
+                unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
+                    // SAFETY: the caller's contract.
+                    unsafe { common::resize(self, block, old, new, true) }
+                }
+
+                #[inline]
+                unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
+                    // SAFETY: the caller's contract.
+                    unsafe { common::resize(self, block, old, new, false) }
+                }
+            }
+        };
+    };
+}
+pub(crate) use derive_allocator;

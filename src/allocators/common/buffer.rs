@@ -1,0 +1,171 @@
+//! One run of bytes for an allocator to work in, owned or borrowed.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use allocator_api2::alloc::{AllocError, Allocator};
+
+use crate::Heap;
+
+/// Bytes that stay in place when this value moves. A borrowed buffer may have any alignment.
+pub(crate) struct Buffer<'a, A: Allocator = Heap> {
+    start: NonNull<u8>,
+    len: usize,
+    /// Every byte from this offset on is zero, as long as the user reports its writes.
+    zero_from: Cell<usize>,
+    owner: Option<(A, Layout)>,
+    borrow: PhantomData<&'a mut [MaybeUninit<u8>]>,
+}
+
+// SAFETY: the bytes belong to this value alone, and go back through `A`.
+unsafe impl<A: Allocator + Send> Send for Buffer<'_, A> {}
+
+impl<'a> Buffer<'a> {
+    /// The bytes are `MaybeUninit` because a block's user may leave padding in them.
+    pub(crate) const fn borrowed(bytes: &'a mut [MaybeUninit<u8>]) -> Self {
+        let len = bytes.len();
+        let start = NonNull::from_mut(bytes).cast();
+        Self { start, len, zero_from: Cell::new(len), owner: None, borrow: PhantomData }
+    }
+}
+
+impl<A: Allocator> Buffer<'_, A> {
+    /// Takes `len` bytes at `align` from `backing`, which clears them if `zeroed`.
+    pub(crate) fn owned(
+        len: usize,
+        align: usize,
+        zeroed: bool,
+        backing: A,
+    ) -> Result<Self, AllocError> {
+        let layout = Layout::from_size_align(len, align).map_err(|_| AllocError)?;
+        let bytes = if zeroed { backing.allocate_zeroed(layout) } else { backing.allocate(layout) };
+        Ok(Self {
+            start: bytes?.cast(),
+            len,
+            zero_from: Cell::new(if zeroed { 0 } else { len }),
+            owner: Some((backing, layout)),
+            borrow: PhantomData,
+        })
+    }
+
+    /// The base pointer, with provenance over the whole buffer.
+    #[inline(always)]
+    pub(crate) const fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+
+    /// One past the last byte.
+    #[inline(always)]
+    pub(crate) const fn end(&self) -> NonNull<u8> {
+        // SAFETY: the buffer has `len` bytes.
+        unsafe { self.start.add(self.len) }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn len(&self) -> usize {
+        self.len
+    }
+
+    /// How far `block` is from the start. It is at least `len` for an address outside.
+    #[inline(always)]
+    pub(crate) fn offset_of(&self, block: NonNull<u8>) -> usize {
+        block.addr().get().wrapping_sub(self.start.addr().get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn contains(&self, block: NonNull<u8>) -> bool {
+        self.offset_of(block) < self.len
+    }
+
+    /// Notes that bytes below the offset `end` may have been written.
+    #[inline]
+    pub(crate) fn mark_dirty(&self, end: usize) {
+        self.zero_from.set(self.zero_from.get().max(end));
+    }
+
+    /// Zeroes a new block, except for the part that is known to be zero.
+    ///
+    /// # Safety
+    /// The `len` bytes at `block` lie in the buffer and are the caller's. In a buffer that was
+    /// made zeroed, `mark_dirty` has covered every earlier write to them.
+    #[inline]
+    pub(crate) unsafe fn clear(&self, block: NonNull<u8>, len: usize) {
+        let dirty = self.zero_from.get().saturating_sub(self.offset_of(block));
+        // SAFETY: the caller's contract.
+        unsafe { block.write_bytes(0, dirty.min(len)) }
+    }
+}
+
+impl<A: Allocator> Drop for Buffer<'_, A> {
+    fn drop(&mut self) {
+        if let Some((backing, layout)) = &self.owner {
+            // SAFETY: `owned` took the buffer from `backing` with this layout.
+            unsafe { backing.deallocate(self.start, *layout) }
+        }
+    }
+}
+
+/// The panic of a method whose `try_` twin returned an error.
+#[cold]
+#[track_caller]
+pub(crate) fn out_of_memory(bytes: usize) -> ! {
+    panic!("the allocator could not get {bytes} bytes")
+}
+
+/// Writes the constructors of `Type<'a, A>` from its `const fn over(Buffer<'a, A>) -> Self`.
+///
+/// An owned buffer is aligned to 16, or as in `(Type, align = 4096)`.
+macro_rules! buffer_constructors {
+    ($type:ident) => {
+        $crate::allocators::common::buffer_constructors!($type, align = 16);
+    };
+    ($type:ident, align = $align:expr) => {
+        impl<'a> $type<'a> {
+            /// Works in `buffer`, which may have any length and alignment.
+            pub const fn from_buffer(buffer: &'a mut [core::mem::MaybeUninit<u8>]) -> Self {
+                Self::over($crate::allocators::common::Buffer::borrowed(buffer))
+            }
+
+            /// Works in a buffer of `bytes` from the heap.
+            ///
+            /// # Panics
+            /// If the heap refuses.
+            #[track_caller]
+            pub fn with_capacity(bytes: usize) -> Self {
+                Self::with_capacity_in(bytes, $crate::Heap)
+            }
+
+            /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
+            pub fn try_with_capacity(bytes: usize) -> Result<Self, $crate::AllocError> {
+                Self::try_with_capacity_in(bytes, $crate::Heap)
+            }
+        }
+
+        impl<A: $crate::Allocator> $type<'_, A> {
+            /// Works in a buffer of `bytes` from `backing`.
+            ///
+            /// # Panics
+            /// If `backing` refuses.
+            #[track_caller]
+            pub fn with_capacity_in(bytes: usize, backing: A) -> Self {
+                match Self::try_with_capacity_in(bytes, backing) {
+                    Ok(allocator) => allocator,
+                    Err(_) => $crate::allocators::common::out_of_memory(bytes),
+                }
+            }
+
+            /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
+            pub fn try_with_capacity_in(
+                bytes: usize,
+                backing: A,
+            ) -> Result<Self, $crate::AllocError> {
+                $crate::allocators::common::Buffer::owned(bytes, $align, false, backing)
+                    .map(Self::over)
+            }
+        }
+    };
+}
+pub(crate) use buffer_constructors;

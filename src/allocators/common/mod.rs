@@ -1,0 +1,36 @@
+//! What the explicit allocators share.
+//!
+//! An allocator writes three things, and derives the rest:
+//!
+//! 1. [`Blocks`]: allocate, free and resize in place, for sizes above zero. [`derive_allocator!`]
+//!    makes an `Allocator` of it, adding zero sizes, zeroing, moves and changes of alignment.
+//! 2. Inherent `stats()` and `capabilities()`, and a private `scan()` that asserts its
+//!    invariants. [`derive_inspect!`] makes an [`Inspect`] of them.
+//! 3. If it works in one buffer, `const fn over(Buffer<'a, A>) -> Self`. [`buffer_constructors!`]
+//!    makes the public constructors of that.
+//!
+//! ```text
+//! pub struct Ring<'a, A: Allocator = Heap> { buffer: Buffer<'a, A>, .. }
+//!
+//! unsafe impl<A: Allocator> Blocks for Ring<'_, A> { .. }
+//! derive_allocator!([A: Allocator] Ring<'_, A>);
+//! derive_inspect!([A: Allocator] Ring<'_, A>);
+//! buffer_constructors!(Ring);
+//! ```
+//!
+//! `Allocator` is derived for the type itself, so that a wrapper can own it, and `&T` follows.
+//! An allocator that holds its memory inline would move its blocks when it moves: it implements
+//! `Blocks` and derives `Allocator` for `&T` alone.
+//!
+//! One that can tell its blocks by address also implements [`Owns`].
+
+mod blocks;
+mod buffer;
+mod inspect;
+mod owns;
+
+pub(crate) use blocks::{Block, Blocks, allocate, dangling, deallocate, derive_allocator, resize};
+pub(crate) use buffer::{Buffer, buffer_constructors, out_of_memory};
+pub(crate) use inspect::derive_inspect;
+pub use inspect::{Capabilities, Inspect, Stats};
+pub use owns::Owns;
