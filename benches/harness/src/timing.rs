@@ -30,6 +30,10 @@ impl<'a> Contender<'a> {
 
     /// Warms up, and finds how many iterations fill a sample.
     fn calibrate(&mut self, sample: Duration) -> u64 {
+        // A cold first iteration says nothing of the later ones, unless it is very long.
+        if (self.run)(1) >= 20 * sample {
+            return 1;
+        }
         let mut iterations = 1;
         loop {
             let elapsed = (self.run)(iterations);
