@@ -1,0 +1,8 @@
+//! Runs the light workloads on jemalloc.
+
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
+fn main() {
+    scopes_work::serve(scopes_work::ALL, scopes_work::Bare::boxed);
+}

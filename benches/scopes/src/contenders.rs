@@ -1,0 +1,118 @@
+//! The allocators under comparison, and the binaries that run them.
+
+use crate::groups::{Group, Kind};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// A global allocator, and a way to use it.
+pub struct Contender {
+    pub name: &'static str,
+    pub description: &'static str,
+    binary: &'static str,
+    /// The argument that tells one of our workers which scope to use.
+    region: Option<&'static str>,
+}
+
+pub const CONTENDERS: &[Contender] = &[
+    ours("ours", "ours", "arena", "one Arena over the system heap, reset after each scope"),
+    ours("ours-fresh", "ours", "fresh", "a new Arena for each scope"),
+    ours("ours-temp", "ours", "temp", "Temp, with a guard around each scope"),
+    ours("ours-idle", "ours", "bare", "Implicit over the system heap, with no scope"),
+    ours("ours-mi", "ours-mi", "arena", "one Arena over mimalloc, reset after each scope"),
+    ours("ours-mi-idle", "ours-mi", "bare", "Implicit over mimalloc, with no scope"),
+    peer("glibc", "the system heap"),
+    peer("mimalloc", "mimalloc 3"),
+    peer("jemalloc", "tikv-jemallocator"),
+    peer("snmalloc", "snmalloc-rs"),
+    peer("rallocator", "rallocator 0.2, in a scope on its bump heap"),
+    peer("floor", "an unsafe bump pointer that never frees, rewound after each scope"),
+];
+
+type Text = &'static str;
+
+const fn ours(name: Text, binary: Text, region: Text, description: Text) -> Contender {
+    Contender { name, description, binary, region: Some(region) }
+}
+
+const fn peer(name: Text, description: Text) -> Contender {
+    Contender { name, description, binary: name, region: None }
+}
+
+impl Contender {
+    pub fn named(name: &str) -> &'static Self {
+        CONTENDERS.iter().find(|contender| contender.name == name).expect("a known contender")
+    }
+
+    /// The command that starts this contender's worker for `group`.
+    pub fn command(&self, group: &Group, profile: Profile) -> Result<Command> {
+        let path = target_directory()?.join(profile.name()).join(self.binary(group));
+        ensure!(path.exists(), "{} is not built; run without --no-build", path.display());
+        let mut command = Command::new(path);
+        command.args(self.region);
+        Ok(command)
+    }
+
+    fn binary(&self, group: &Group) -> String {
+        format!("{}{}", self.binary, if group.kind == Kind::Crates { "-crates" } else { "" })
+    }
+
+    fn package(&self) -> &'static str {
+        if self.region.is_some() { "scopes-ours" } else { "scopes-peers" }
+    }
+}
+
+/// A Cargo profile of this workspace.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Lto,
+    Release,
+}
+
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lto => "lto",
+            Self::Release => "release",
+        }
+    }
+}
+
+impl std::str::FromStr for Profile {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let known = [Self::Lto, Self::Release].into_iter().find(|profile| profile.name() == name);
+        known.ok_or("the profiles are `lto` and `release`")
+    }
+}
+
+/// Builds the workers that `groups` need.
+pub fn build(groups: &[Group], profile: Profile) -> Result<()> {
+    // One package at a time, so that the selection never changes a dependency's features.
+    for package in ["scopes-ours", "scopes-peers"] {
+        let binaries = BTreeSet::from_iter(groups.iter().flat_map(|group| {
+            let contenders = group.contenders.iter().filter(|each| each.package() == package);
+            contenders.map(|contender| format!("--bin={}", contender.binary(group)))
+        }));
+        if binaries.is_empty() {
+            continue;
+        }
+        let status = Command::new(env!("CARGO"))
+            .current_dir(env!("CARGO_MANIFEST_DIR"))
+            .args(["build", "--package", package, "--profile", profile.name(), "--target-dir"])
+            .arg(target_directory()?)
+            .args(binaries)
+            .status()
+            .context("cannot run cargo")?;
+        ensure!(status.success(), "cannot build {package}");
+    }
+    Ok(())
+}
+
+/// The workers go in the target directory that holds this driver.
+fn target_directory() -> Result<PathBuf> {
+    let driver = std::env::current_exe()?;
+    driver.ancestors().nth(2).map(Path::to_path_buf).context("no target directory")
+}
