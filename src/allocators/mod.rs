@@ -1,10 +1,12 @@
 //! The explicit allocators. They know nothing of contexts.
 
+pub(crate) mod arenas;
 pub(crate) mod common;
 mod heap;
 mod nil;
 
 pub use crate::raw::lock::SpinLock;
+pub use arenas::{ArenaFrame, Checkpoint, DynamicArena};
 pub use common::{Capabilities, Inspect, Owns, Stats};
 pub use heap::Heap;
 pub use nil::Nil;

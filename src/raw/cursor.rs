@@ -37,6 +37,16 @@ pub(crate) const fn fit_up(cursor: usize, limit: usize, layout: Layout) -> Optio
     if padding + layout.size() <= limit - cursor { Some(cursor + padding) } else { None }
 }
 
+/// [`fit_up`] for inclusive bounds: `last` is the last byte taken and `limit` the last on offer.
+/// Gives the block's last byte. This form aligns in one instruction.
+#[inline(always)]
+pub(crate) const fn bump(last: usize, limit: usize, layout: Layout) -> Option<usize> {
+    match (last | (layout.align() - 1)).checked_add(layout.size()) {
+        Some(last) if last <= limit => Some(last),
+        _ => None,
+    }
+}
+
 /// Where the highest block of `layout` in `floor..cursor` starts.
 #[inline(always)]
 pub(crate) const fn fit_down(floor: usize, cursor: usize, layout: Layout) -> Option<usize> {
@@ -65,6 +75,10 @@ mod tests {
                     let layout = Layout::from_size_align(size, align).unwrap();
                     let starts = (low..=high).filter(|at| at % align == 0 && size <= high - at);
                     assert_eq!(fit_up(low, high, layout), starts.clone().min());
+                    if low > 0 && size > 0 {
+                        let last = starts.clone().min().map(|start| start + size - 1);
+                        assert_eq!(bump(low - 1, high - 1, layout), last);
+                    }
                     assert_eq!(fit_down(low, high, layout), starts.max());
                 }
             }

@@ -60,13 +60,28 @@ pub(crate) unsafe trait Blocks {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: both blocks are live, so they are disjoint, and each has the smaller size.
-        unsafe {
-            let moved = self.allocate_block(new)?;
-            moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
-            self.free_block(block, old);
-            Some(moved)
-        }
+        // SAFETY: the caller's contract.
+        unsafe { copy_out(self, block, old, new) }
+    }
+}
+
+/// Moves a block by allocating, copying and freeing.
+///
+/// # Safety
+/// As for [`Blocks::move_block`].
+#[inline]
+pub(crate) unsafe fn copy_out(
+    blocks: &(impl Blocks + ?Sized),
+    block: NonNull<u8>,
+    old: Layout,
+    new: Layout,
+) -> Option<NonNull<u8>> {
+    // SAFETY: both blocks are live, so they are disjoint, and each has the smaller size.
+    unsafe {
+        let moved = blocks.allocate_block(new)?;
+        moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
+        blocks.free_block(block, old);
+        Some(moved)
     }
 }
 

@@ -29,7 +29,9 @@ mod buffer;
 mod inspect;
 mod owns;
 
-pub(crate) use blocks::{Block, Blocks, allocate, dangling, deallocate, derive_allocator, resize};
+pub(crate) use blocks::{
+    Block, Blocks, allocate, copy_out, dangling, deallocate, derive_allocator, resize,
+};
 pub(crate) use buffer::{Buffer, buffer_constructors, out_of_memory};
 pub(crate) use inspect::derive_inspect;
 pub use inspect::{Capabilities, Inspect, Stats};

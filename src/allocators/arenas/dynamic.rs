@@ -1,0 +1,361 @@
+//! `DynamicArena`: an arena that grows by chunks from a backing allocator.
+//!
+//! The cursor is in the *current* chunk. A request that does not fit takes another chunk, and the
+//! cursor follows only if that leaves it more room. Otherwise the block has the chunk to itself,
+//! so any chunk newer than the current one holds exactly one block.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::fmt;
+use core::ptr::NonNull;
+
+use allocator_api2::alloc::{AllocError, Allocator};
+
+use super::bump::Bump;
+use super::checkpoint::{Rewind, checkpoint_methods};
+use super::chunks::{self, Chunk, Chunks};
+use super::typed::typed_methods;
+use crate::allocators::common::{
+    Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
+};
+use crate::{Capabilities, Heap, Owns, Stats};
+
+const FIRST_CHUNK: usize = 4096;
+/// Freeing a smaller block skips the check for a chunk of its own.
+const LARGE_BLOCK: usize = 1024;
+
+/// An arena that grows by chunks from a backing allocator.
+///
+/// Use it for many values that end together, when their total is not known. Allocating moves a
+/// cursor. Only the last block can be freed or grown in place, and a reset frees everything. A
+/// request too large for a chunk gets one of its own, and the current chunk stays in use.
+///
+/// ```
+/// use tacit_alloc::{DynamicArena, Vec};
+///
+/// let mut arena = DynamicArena::new();
+/// for frame in 0..3 {
+///     let mut names = Vec::new_in(&arena);
+///     names.push(arena.alloc_fmt(format_args!("frame {frame}")));
+///     assert!(names[0].starts_with("frame"));
+///     drop(names);
+///     arena.reset(); // the next frame reuses the chunk
+/// }
+/// assert_eq!(arena.stats().used, 0);
+/// ```
+pub struct DynamicArena<A: Allocator = Heap> {
+    bump: Bump,
+    current: Cell<Option<Chunk>>,
+    /// Whether a reset has more to do than to move the cursor back.
+    untidy: Cell<bool>,
+    chunks: Chunks<A>,
+}
+
+impl DynamicArena {
+    /// An arena over the heap. It allocates nothing until it is used.
+    pub const fn new() -> Self {
+        Self::new_in(Heap)
+    }
+
+    /// An arena whose first chunk has room for `bytes`.
+    ///
+    /// # Panics
+    /// If the heap refuses.
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self::with_capacity_in(bytes, Heap)
+    }
+
+    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
+        Self::try_with_capacity_in(bytes, Heap)
+    }
+}
+
+impl<A: Allocator> DynamicArena<A> {
+    /// An arena over `backing`. It allocates nothing until it is used.
+    pub const fn new_in(backing: A) -> Self {
+        Self {
+            bump: Bump::empty(),
+            current: Cell::new(None),
+            untidy: Cell::new(false),
+            chunks: Chunks::new(FIRST_CHUNK, backing),
+        }
+    }
+
+    /// An arena over `backing` whose first chunk has room for `bytes`.
+    ///
+    /// # Panics
+    /// If `backing` refuses.
+    #[track_caller]
+    pub fn with_capacity_in(bytes: usize, backing: A) -> Self {
+        let Ok(arena) = Self::try_with_capacity_in(bytes, backing) else { out_of_memory(bytes) };
+        arena
+    }
+
+    /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
+    pub fn try_with_capacity_in(bytes: usize, backing: A) -> Result<Self, AllocError> {
+        let arena = Self::new_in(backing);
+        if bytes > 0 {
+            arena.enter(Some(arena.chunks.take_exact(bytes).ok_or(AllocError)?), 0, 0);
+        }
+        Ok(arena)
+    }
+
+    /// Makes new chunks `bytes` long, a 32-byte header included. By default they double from
+    /// 4 KiB to 4 MiB.
+    #[must_use]
+    pub const fn with_chunk_size(mut self, bytes: usize) -> Self {
+        self.chunks.fix_size(bytes);
+        self
+    }
+
+    /// Refuses any request that would take the arena past `bytes` from its backing.
+    #[must_use]
+    pub const fn with_limit(mut self, bytes: usize) -> Self {
+        self.chunks.limit = bytes;
+        self
+    }
+
+    /// The arena after [`set_retention`](Self::set_retention).
+    #[must_use]
+    pub const fn with_retention(mut self, bytes: usize) -> Self {
+        self.set_retention(bytes);
+        self
+    }
+
+    /// Makes a reset keep at most `bytes` of chunks. By default it keeps them all.
+    pub const fn set_retention(&mut self, bytes: usize) {
+        self.chunks.retention = bytes;
+        *self.untidy.get_mut() = true;
+    }
+
+    /// Frees every block, and keeps chunks for reuse up to the retention limit.
+    #[inline]
+    pub fn reset(&mut self) {
+        if self.untidy.get() { self.reset_chunks() } else { self.bump.seek(0) }
+    }
+
+    #[cold]
+    fn reset_chunks(&mut self) {
+        self.enter(None, 0, 0);
+        self.chunks.reset();
+        self.untidy.set(false);
+    }
+
+    /// The bytes used, the bytes held from the backing, and the most ever used.
+    pub fn stats(&self) -> Stats {
+        self.bump.stats(self.chunks.reserved())
+    }
+
+    /// What an arena supports.
+    pub const fn capabilities(&self) -> Capabilities {
+        super::CAPABILITIES
+    }
+
+    typed_methods!('_);
+    checkpoint_methods!(Self);
+
+    fn enter(&self, chunk: Option<Chunk>, offset: usize, elsewhere: usize) {
+        self.current.set(chunk);
+        match chunk {
+            Some(chunk) => self.bump.enter(chunk.data(), offset, elsewhere),
+            None => self.bump.leave(elsewhere),
+        }
+    }
+
+    /// Brings the current chunk's header up to date, before the cursor leaves it.
+    fn record_current(&self) {
+        if let Some(current) = self.current.get() {
+            current.used.set(self.bump.offset());
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn allocate_in_new_chunk(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
+        let is_first = self.chunks.newest().is_none();
+        let (chunk, is_zero) = self.chunks.take(layout, zeroed)?;
+        let (block, end) = chunk.place(layout)?;
+        let follow = chunk.data().len() - end > self.bump.room();
+        if follow {
+            self.record_current();
+            self.enter(Some(chunk), end, self.bump.used());
+        } else {
+            self.set_used(chunk, end);
+        }
+        self.untidy.set(!(is_first && follow) || self.chunks.reserved() > self.chunks.retention);
+        if zeroed && !is_zero {
+            // SAFETY: the block is new and has this size.
+            unsafe { block.write_bytes(0, layout.size()) };
+        }
+        Some(block)
+    }
+
+    fn set_used(&self, lone: Chunk, used: usize) {
+        self.bump.count_elsewhere(lone.used.replace(used), used);
+    }
+
+    /// The newest chunk and the block's offset in it, if `block` has that chunk to itself.
+    #[inline]
+    fn lone_chunk(&self, block: NonNull<u8>) -> Option<(Chunk, usize)> {
+        let chunk = self.chunks.newest().filter(|&newest| Some(newest) != self.current.get())?;
+        let offset = block.addr().get().wrapping_sub(chunk.data().addr().get());
+        (offset < chunk.data().len()).then_some((chunk, offset))
+    }
+
+    #[inline(never)]
+    fn free_large(&self, block: NonNull<u8>) {
+        if self.lone_chunk(block).is_some() {
+            self.bump.count_elsewhere(self.chunks.retire_newest(), 0);
+        }
+    }
+
+    /// Grows a block within a chunk of its own, or has the backing grow that chunk, which for a
+    /// large one remaps pages and copies nothing.
+    ///
+    /// # Safety
+    /// `block` is live and from this arena.
+    unsafe fn grow_lone(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
+        let (mut chunk, offset) = self.lone_chunk(block)?;
+        if offset != 0 || new.align() > chunks::ALIGN {
+            return None;
+        }
+        if new.size() > chunk.data().len() {
+            // SAFETY: only the caller points into the chunk, and it gets the new address.
+            chunk = unsafe {
+                self.chunks.grow_newest(new, |backing, chunk, old, new| {
+                    backing.grow(chunk, old, new).ok().map(NonNull::cast)
+                })?
+            };
+        }
+        self.set_used(chunk, new.size());
+        Some(chunk.data().cast())
+    }
+
+    /// # Safety
+    /// As for `Blocks::move_block`.
+    #[inline(never)]
+    unsafe fn move_large(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract.
+        unsafe { self.grow_lone(block, new).or_else(|| copy_out(self, block, old, new)) }
+    }
+
+    fn scan(&self) {
+        self.chunks.scan();
+        self.record_current();
+        let current = self.current.get();
+        self.bump.scan(current.map_or(NonNull::from_ref(&[]), Chunk::data));
+        assert!(current.is_none_or(|current| self.chunks.in_use().any(|chunk| chunk == current)));
+        let used: usize = self.chunks.in_use().map(|chunk| chunk.used.get()).sum();
+        assert_eq!(used, self.bump.used(), "the chunks' usage does not add up");
+    }
+}
+
+// SAFETY: the cursor hands out each byte of a chunk once, and takes back only the block that was
+// freed. Chunks stay in place until a reset, except one that moves with its only block.
+unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
+    #[inline(always)]
+    unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.bump.allocate(layout).or_else(|| self.allocate_in_new_chunk(layout, false))
+    }
+
+    #[inline]
+    unsafe fn allocate_zeroed_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the block is new and has this size.
+        let clear = |block: &NonNull<u8>| unsafe { block.write_bytes(0, layout.size()) };
+        let block = self.bump.allocate(layout).inspect(clear);
+        block.or_else(|| self.allocate_in_new_chunk(layout, true))
+    }
+
+    #[inline(always)]
+    unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
+        if !self.bump.free(block, layout.size()) && layout.size() >= LARGE_BLOCK {
+            self.free_large(block);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn resize_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        self.bump.resize(block, old.size(), new.size())
+    }
+
+    #[inline]
+    unsafe fn move_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if old.size() >= LARGE_BLOCK {
+                self.move_large(block, old, new)
+            } else {
+                copy_out(self, block, old, new)
+            }
+        }
+    }
+}
+
+derive_allocator!([A: Allocator] DynamicArena<A>);
+derive_inspect!([A: Allocator] DynamicArena<A>);
+
+// SAFETY: every block lies in a chunk in use, and only this arena allocates from those.
+unsafe impl<A: Allocator> Owns for DynamicArena<A> {
+    fn owns(&self, block: NonNull<u8>) -> bool {
+        self.chunks.in_use().any(|chunk| super::contains(chunk.data(), block))
+    }
+}
+
+/// Where a [`DynamicArena`] stood.
+#[derive(Clone, Copy)]
+#[expect(missing_debug_implementations, reason = "not reachable from outside the crate")]
+pub struct Mark {
+    serial: u64,
+    current: Option<Chunk>,
+    offset: usize,
+}
+
+impl<A: Allocator> Rewind for DynamicArena<A> {
+    type Mark = Mark;
+
+    #[inline]
+    fn mark(&self) -> Mark {
+        let (serial, offset) = (self.chunks.serial(), self.bump.offset());
+        Mark { serial, current: self.current.get(), offset }
+    }
+
+    #[inline]
+    unsafe fn rewind(&self, mark: Mark) {
+        if mark.serial == self.chunks.serial() {
+            return self.bump.seek(mark.offset);
+        }
+        self.record_current();
+        let in_marked = mark.current.map_or(0, |chunk| chunk.used.get());
+        let elsewhere = self.bump.used() - self.chunks.retire_since(mark.serial) - in_marked;
+        self.enter(mark.current, mark.offset, elsewhere);
+    }
+}
+
+impl<A: Allocator + Default> Default for DynamicArena<A> {
+    fn default() -> Self {
+        Self::new_in(A::default())
+    }
+}
+
+impl<A: Allocator> fmt::Debug for DynamicArena<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DynamicArena").field(&self.stats()).finish()
+    }
+}

@@ -1,0 +1,231 @@
+//! The typed methods of every arena, written once over `Allocator`.
+//!
+//! A block is never freed while it is borrowed, so it lasts as long as the borrow of its
+//! allocator. Closures, iterators and `Clone` may allocate from the same arena: each block is
+//! taken before they run. If they panic, the values made so far are forgotten.
+#![expect(clippy::mut_from_ref, reason = "each call returns a new block")]
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+use core::{fmt, slice, str};
+
+use allocator_api2::alloc::{AllocError, Allocator};
+use allocator_api2::vec::Vec;
+
+/// A request that failed, and its size in bytes.
+pub(crate) struct Refused(usize);
+
+impl Refused {
+    fn array<T>(len: usize) -> Self {
+        Self(len.saturating_mul(size_of::<T>()))
+    }
+}
+
+impl From<Refused> for AllocError {
+    fn from(_: Refused) -> Self {
+        Self
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T, Refused>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(Refused(bytes)) => crate::allocators::common::out_of_memory(bytes),
+    }
+}
+
+#[inline(always)]
+fn uninit<T>(arena: &impl Allocator, len: usize) -> Result<NonNull<T>, Refused> {
+    let block = Layout::array::<T>(len).ok().and_then(|layout| arena.allocate(layout).ok());
+    block.map(NonNull::cast).ok_or(Refused::array::<T>(len))
+}
+
+#[inline(always)]
+pub(crate) fn value<T>(
+    arena: &impl Allocator,
+    make: impl FnOnce() -> T,
+) -> Result<&mut T, Refused> {
+    let mut slot = uninit(arena, 1)?;
+    // SAFETY: the block is new and fits a `T`.
+    unsafe {
+        slot.write(make());
+        Ok(slot.as_mut())
+    }
+}
+
+#[inline(always)]
+pub(crate) fn copied<'a, T: Copy>(
+    arena: &'a impl Allocator,
+    items: &[T],
+) -> Result<&'a mut [T], Refused> {
+    let block = arena.allocate(Layout::for_value(items));
+    let start = block.map_err(|_| Refused(size_of_val(items)))?.cast::<T>().as_ptr();
+    // SAFETY: the block is new and fits the items.
+    unsafe {
+        start.copy_from_nonoverlapping(items.as_ptr(), items.len());
+        Ok(slice::from_raw_parts_mut(start, items.len()))
+    }
+}
+
+#[inline(always)]
+pub(crate) fn text<'a>(arena: &'a impl Allocator, text: &str) -> Result<&'a mut str, Refused> {
+    // SAFETY: the bytes are a copy of a `str`.
+    Ok(unsafe { str::from_utf8_unchecked_mut(copied(arena, text.as_bytes())?) })
+}
+
+#[inline(always)]
+pub(crate) fn filled<T>(
+    arena: &impl Allocator,
+    len: usize,
+    mut make: impl FnMut(usize) -> T,
+) -> Result<&mut [T], Refused> {
+    let start = uninit::<T>(arena, len)?;
+    // SAFETY: the block is new and fits `len` items, all of which the loop writes.
+    unsafe {
+        (0..len).for_each(|index| start.add(index).write(make(index)));
+        Ok(slice::from_raw_parts_mut(start.as_ptr(), len))
+    }
+}
+
+/// Makes room for `more` items. Where doubling is refused, an exact fit may still be there.
+#[inline]
+fn reserve<T>(items: &mut Vec<T, impl Allocator>, more: usize) -> Result<(), Refused> {
+    let reserved = items.try_reserve(more).or_else(|_| items.try_reserve_exact(more));
+    reserved.map_err(|_| Refused::array::<T>(items.len().saturating_add(more)))
+}
+
+/// An arena never refuses to shrink a block that keeps its alignment.
+#[inline]
+fn finish<T>(mut items: Vec<T, &impl Allocator>) -> &mut [T] {
+    items.shrink_to_fit();
+    items.leak()
+}
+
+#[inline]
+pub(crate) fn collected<T>(
+    arena: &impl Allocator,
+    mut source: impl Iterator<Item = T>,
+) -> Result<&mut [T], Refused> {
+    let mut items = Vec::new_in(arena);
+    while let Some(first) = source.next() {
+        reserve(&mut items, source.size_hint().0.saturating_add(1))?;
+        items.push(first);
+        // A loop with no capacity check in it, which the compiler can vectorise.
+        let mut len = items.len();
+        for (slot, item) in items.spare_capacity_mut().iter_mut().zip(&mut source) {
+            slot.write(item);
+            len += 1;
+        }
+        // SAFETY: the loop wrote every item up to `len`.
+        unsafe { items.set_len(len) };
+        if len < items.capacity() {
+            break;
+        }
+    }
+    Ok(finish(items))
+}
+
+struct Writer<A: Allocator> {
+    bytes: Vec<u8, A>,
+    refused: Option<Refused>,
+}
+
+impl<A: Allocator> fmt::Write for Writer<A> {
+    #[inline]
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if let Err(refused) = reserve(&mut self.bytes, text.len()) {
+            self.refused = Some(refused);
+            return Err(fmt::Error);
+        }
+        self.bytes.spare_capacity_mut()[..text.len()].write_copy_of_slice(text.as_bytes());
+        // SAFETY: those bytes were just written.
+        unsafe { self.bytes.set_len(self.bytes.len() + text.len()) };
+        Ok(())
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn formatted<'a>(
+    arena: &'a impl Allocator,
+    arguments: fmt::Arguments<'_>,
+) -> Result<&'a mut str, Refused> {
+    if let Some(literal) = arguments.as_str() {
+        return text(arena, literal);
+    }
+    let mut writer = Writer { bytes: Vec::new_in(arena), refused: None };
+    let written = fmt::write(&mut writer, arguments);
+    if let Some(refused) = writer.refused {
+        return Err(refused);
+    }
+    written.expect("a formatting trait returned an error though its output did not");
+    // SAFETY: only whole `str`s were written.
+    Ok(unsafe { str::from_utf8_unchecked_mut(finish(writer.bytes)) })
+}
+
+/// Writes the typed methods, with their `try_` twins, into an `impl` block.
+///
+/// `('_)` is for an arena itself. `('a, |this| ..)` allocates from the `&'a` arena that the
+/// expression gives.
+macro_rules! typed_methods {
+    ($life:lifetime) => {
+        $crate::allocators::arenas::typed::typed_methods!($life, |arena| arena);
+    };
+    ($life:lifetime, |$this:ident| $arena:expr) => {
+        $crate::allocators::arenas::typed::typed_methods! { @twins $life, |$this| $arena;
+            /// Moves `value` into the arena. Its destructor never runs; `Box::new_in` runs it.
+            alloc try_alloc [T] (value: T) -> T = value(|| value);
+            /// Makes room for a value, then stores what `make` returns, often without a copy.
+            alloc_with try_alloc_with [T] (make: impl FnOnce() -> T) -> T = value(make);
+            /// Copies `text` into the arena.
+            alloc_str try_alloc_str [] (text: &str) -> str = text(text);
+            /// Copies `items` into the arena.
+            alloc_slice_copy try_alloc_slice_copy [T: Copy] (items: &[T]) -> [T] = copied(items);
+            /// Clones `items` into the arena. The clones are never dropped.
+            alloc_slice_clone try_alloc_slice_clone [T: Clone] (items: &[T]) -> [T]
+                = filled(items.len(), |index| items[index].clone());
+            /// Makes a slice of `len` items, each from its index. They are never dropped.
+            alloc_slice_fill_with try_alloc_slice_fill_with [T]
+                (len: usize, make: impl FnMut(usize) -> T) -> [T] = filled(len, make);
+            /// Collects `items`, of any length, into a slice. They are never dropped.
+            alloc_iter try_alloc_iter [T] (items: impl IntoIterator<Item = T>) -> [T]
+                = collected(items.into_iter());
+            /// Formats into the arena: `arena.alloc_fmt(format_args!(..))`.
+            alloc_fmt try_alloc_fmt [] (arguments: core::fmt::Arguments<'_>) -> str
+                = formatted(arguments);
+        }
+    };
+    (@twins $life:lifetime, |$this:ident| $arena:expr; $(
+        $(#[$doc:meta])*
+        $name:ident $try_name:ident [$($generics:tt)*] ($($param:ident: $type:ty),*) -> $output:ty
+            = $function:ident($($argument:expr),*);
+    )*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Panics
+        /// If the arena cannot get the memory.
+        #[inline(always)]
+        #[track_caller]
+        #[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
+        pub fn $name<$($generics)*>(&self, $($param: $type),*) -> &$life mut $output {
+            use $crate::allocators::arenas::typed;
+            let $this = self;
+            typed::or_panic(typed::$function($arena, $($argument),*))
+        }
+
+        #[doc = concat!("Like [`", stringify!($name), "`](Self::", stringify!($name), "), but")]
+        /// a lack of memory is an error.
+        #[inline(always)]
+        #[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
+        pub fn $try_name<$($generics)*>(
+            &self,
+            $($param: $type),*
+        ) -> Result<&$life mut $output, $crate::AllocError> {
+            let $this = self;
+            Ok($crate::allocators::arenas::typed::$function($arena, $($argument),*)?)
+        }
+    )*};
+}
+pub(crate) use typed_methods;
