@@ -1,0 +1,3 @@
+//! The arenas.
+
+mod dynamic;

@@ -1,0 +1,7 @@
+//! The explicit allocators: one conformance suite for all, and a module for each family.
+
+mod backing;
+#[macro_use]
+mod conformance;
+
+mod arenas;
