@@ -3,7 +3,7 @@
 use crate::error::Error;
 use crate::scoped_block;
 use crate::tokens::{as_block, find_outside_generics, is_punct};
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::quote_spanned;
 
 const USAGE: &str = "write `temp_guard!({ .. })` or `temp_guard!(|temp| ..)`";
@@ -14,11 +14,17 @@ const AWAIT: &str = "cannot `.await` inside `temp_guard!`: the thread would run 
 
 pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<TokenStream, Error> {
     let (parameter, code) = split(arguments)?;
+    let guard = match parameter {
+        // The parameter shadows a guard of its own name. For a reference that escapes, the
+        // compiler then says "`temp` does not live long enough".
+        Some([TokenTree::Ident(name)]) if !name.to_string().starts_with('_') => name.clone(),
+        _ => Ident::new("_guard", Span::mixed_site()),
+    };
     let binding = parameter
-        .map(|pattern| quote_spanned!(Span::mixed_site()=> let #(#pattern)* = _guard.arena();));
+        .map(|pattern| quote_spanned!(Span::mixed_site()=> let #(#pattern)* = #guard.arena();));
     let body = scoped_block::body(code, AWAIT);
     Ok(quote_spanned!(Span::mixed_site()=> {
-        let _guard = #krate::__private::TempGuard::enter();
+        let #guard = #krate::__private::TempGuard::enter();
         #binding
         #body
     }))

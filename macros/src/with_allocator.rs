@@ -2,8 +2,8 @@
 
 use crate::error::Error;
 use crate::scoped_block;
-use crate::tokens::{as_block, generated_at, is_punct};
-use proc_macro2::{Span, TokenStream, TokenTree};
+use crate::tokens::{as_block, is_punct};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::quote_spanned;
 
 const USAGE: &str = "write `with_allocator!(&arena, { .. })`";
@@ -15,13 +15,16 @@ const AWAIT: &str = "cannot `.await` inside `with_allocator!`: the thread would 
 pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<TokenStream, Error> {
     let (allocator, block) = split(arguments)?;
     let body = scoped_block::body(block, AWAIT);
-    // The compiler blames this name for an allocator of the wrong type.
-    let borrowed = quote_spanned!(generated_at(allocator[0].span())=> allocator);
+    // The compiler blames this name for an allocator of the wrong type. To point at the user's
+    // code it must give up hygiene, so it is bound where the block cannot see it.
+    let blamed = Ident::new("__allocator", allocator[allocator.len() - 1].span());
     // `match` keeps the temporaries of the allocator's expression alive for the block.
     Ok(quote_spanned!(Span::mixed_site()=> {
         match &(#(#allocator)*) {
-            #borrowed => {
-                let _scope = #krate::__private::Scope::enter(#borrowed);
+            allocator => {
+                let _scope = match allocator {
+                    #blamed => #krate::__private::Scope::enter(#blamed),
+                };
                 #body
             }
         }
