@@ -8,3 +8,5 @@ pub(crate) mod notice;
 pub(crate) mod pages;
 #[cfg(feature = "std")]
 pub(crate) mod route;
+#[cfg(feature = "std")]
+pub(crate) mod stack;

@@ -67,3 +67,34 @@ pub(crate) unsafe fn release(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller's contract.
     unsafe { libc::munmap(start.as_ptr().cast(), len) };
 }
+
+/// Keeps the OS from making a whole huge page resident when one small page of it is touched.
+///
+/// # Safety
+/// The range lies in one reservation of the caller's.
+pub(crate) unsafe fn forbid_huge_pages(start: NonNull<u8>, len: usize) {
+    cfg_select! {
+        // SAFETY: the advice changes no contents.
+        target_os = "linux" => unsafe {
+            libc::madvise(start.as_ptr().cast(), len, libc::MADV_NOHUGEPAGE);
+        },
+        _ => { let _ = (start, len); }
+    }
+}
+
+/// Asks for the whole range to be made resident at once, as one huge page if the OS has one.
+///
+/// # Safety
+/// The range is committed, and the caller's.
+pub(crate) unsafe fn populate(start: NonNull<u8>, len: usize) {
+    cfg_select! {
+        // SAFETY: the advice changes no contents. After a refusal the pages fault in one by one.
+        target_os = "linux" => unsafe {
+            libc::madvise(start.as_ptr().cast(), len, libc::MADV_HUGEPAGE);
+            libc::madvise(start.as_ptr().cast(), len, libc::MADV_POPULATE_WRITE);
+            // Otherwise the kernel would later refill the parts that are given back.
+            forbid_huge_pages(start, len);
+        },
+        _ => { let _ = (start, len); }
+    }
+}

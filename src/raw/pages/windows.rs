@@ -50,3 +50,9 @@ pub(crate) unsafe fn release(start: NonNull<u8>, _len: usize) {
     // SAFETY: `start` is the base of an unused reservation.
     unsafe { VirtualFree(start.as_ptr().cast(), 0, MEM_RELEASE) };
 }
+
+/// Windows uses large pages only on request.
+pub(crate) unsafe fn forbid_huge_pages(_start: NonNull<u8>, _len: usize) {}
+
+/// Committed pages fault in one by one.
+pub(crate) unsafe fn populate(_start: NonNull<u8>, _len: usize) {}

@@ -1,0 +1,280 @@
+//! `Implicit`: the global allocator that follows the context.
+
+use core::alloc::{GlobalAlloc, Layout};
+use core::hint::black_box;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::Relaxed;
+use std::alloc::System;
+
+use super::chunk::Chunk;
+use super::lane::{self, Lane};
+use super::node::{Origin, round_up};
+use super::region::{self, STRIDE};
+use super::violations::ViolationLog;
+use super::{batch, cover, watch};
+use crate::raw::route::{self, Kind, Roomless, Route};
+
+/// The global allocator. It sends each request to the thread's context, and each free to the
+/// block's owner. `H` is the heap.
+///
+/// The binary installs it; a library never should.
+///
+/// ```
+/// use tacit_alloc::Implicit;
+///
+/// #[global_allocator]
+/// static ALLOCATOR: Implicit = Implicit::system(); // or, say, `Implicit::new(MiMalloc)`
+/// # fn main() {}
+/// ```
+#[derive(Debug, Default)]
+pub struct Implicit<H = System> {
+    heap: H,
+}
+
+impl Implicit {
+    /// With the platform's allocator as the heap.
+    pub const fn system() -> Self {
+        Self::new(System)
+    }
+}
+
+impl<H> Implicit<H> {
+    /// With `heap` serving whatever no scope does.
+    pub const fn new(heap: H) -> Self {
+        Self { heap }
+    }
+}
+
+/// Who serves a request that the cursor has no room for.
+enum Verdict {
+    Heap,
+    Served(NonNull<u8>),
+    Refused,
+}
+
+/// This thread's route, for the length of one call to the allocator.
+#[inline(always)]
+fn current_route<'call>() -> &'call Route {
+    // SAFETY: whoever set the route keeps it valid until it sets another.
+    unsafe { route::current().as_ref() }
+}
+
+#[inline(never)]
+fn ask_context(layout: Layout) -> Verdict {
+    let route = route::current();
+    if current_route().kind == Kind::Lane {
+        // SAFETY: a route of this kind starts a lane, which this thread is using.
+        let lane = unsafe { route.cast::<Lane>().as_ref() };
+        return lane.allocate(layout).map_or(Verdict::Heap, Verdict::Served);
+    }
+    if permits(layout.size()) { Verdict::Heap } else { Verdict::Refused }
+}
+
+/// Lets `Nil` and `Panic` judge a request, or a block's growth.
+fn permits(size: usize) -> bool {
+    match current_route().kind {
+        Kind::Heap | Kind::Lane => true,
+        // Its message must not be lost.
+        _ if std::thread::panicking() && current_route().kind != Kind::Probe => true,
+        Kind::Nil => false,
+        Kind::Panic => {
+            // SAFETY: a route of this kind starts a log in an `Arc`, which the scope keeps alive.
+            unsafe { ViolationLog::record_at(route::current().cast(), size) };
+            true
+        }
+        Kind::Unchosen => cover::permits(size),
+        Kind::Probe => {
+            INSTALLED.store(YES, Relaxed);
+            true
+        }
+    }
+}
+
+impl<H: GlobalAlloc> Implicit<H> {
+    /// # Safety
+    /// As for `alloc`.
+    #[inline(never)]
+    unsafe fn alloc_elsewhere(&self, layout: Layout) -> *mut u8 {
+        if current_route().kind == Kind::Heap {
+            // SAFETY: the caller's contract.
+            return unsafe { self.heap.alloc(layout) };
+        }
+        // SAFETY: the caller's contract.
+        unsafe { self.alloc_in_context(layout, false) }
+    }
+
+    /// # Safety
+    /// As for `alloc`.
+    #[inline(never)]
+    unsafe fn alloc_in_context(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+        // SAFETY: the caller's contract, and a served block has the layout's size.
+        unsafe {
+            match ask_context(layout) {
+                Verdict::Heap if zeroed => self.heap.alloc_zeroed(layout),
+                Verdict::Heap => self.heap.alloc(layout),
+                Verdict::Served(block) if zeroed => zero(block, layout),
+                Verdict::Served(block) => block.as_ptr(),
+                Verdict::Refused => ptr::null_mut(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `dealloc`.
+    #[inline(never)]
+    unsafe fn dealloc_elsewhere(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract. A block outside the region is the heap's.
+        unsafe {
+            if watch::may_be_ours(block.addr()) {
+                self.dealloc_watched(block, layout);
+            } else {
+                self.heap.dealloc(block, layout);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `dealloc`.
+    #[inline(never)]
+    unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract. A lane handed out every block in the region.
+        unsafe {
+            if region::contains(block.addr()) {
+                batch::free(block.addr(), round_up(layout.size()), Origin::Block);
+            } else {
+                self.heap.dealloc(block, layout);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `realloc`, with `new` as the new layout.
+    #[inline(never)]
+    unsafe fn realloc_elsewhere(&self, block: *mut u8, old: Layout, new: Layout) -> *mut u8 {
+        let grows = new.size() > old.size();
+        if grows && !matches!(current_route().kind, Kind::Heap | Kind::Lane) && !permits(new.size())
+        {
+            return ptr::null_mut();
+        }
+        if !region::contains(block.addr()) {
+            // SAFETY: the caller's contract, for a block of the heap's.
+            return unsafe { self.heap.realloc(block, old, new.size()) };
+        }
+        let (old_size, new_size) = (round_up(old.size()), round_up(new.size()));
+        // SAFETY: the block is a chunk's, and has `old_size` bytes there. The caller gives up what
+        // is freed, and a new block overlaps no live one.
+        unsafe {
+            if new_size <= old_size {
+                if new_size < old_size {
+                    batch::free(block.addr() + new_size, old_size - new_size, Origin::Offcut);
+                }
+                return Chunk::around(block.addr()).at(block.addr() % STRIDE);
+            }
+            let in_lane = current_route().kind == Kind::Lane;
+            let moved = if in_lane { self.alloc(new) } else { self.heap.alloc(new) };
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, old.size());
+                batch::free(block.addr(), old_size, Origin::Block);
+            }
+            moved
+        }
+    }
+}
+
+/// # Safety
+/// `block` is writable for the layout's size.
+#[inline(always)]
+unsafe fn zero(block: NonNull<u8>, layout: Layout) -> *mut u8 {
+    // SAFETY: the caller's contract.
+    unsafe { block.write_bytes(0, layout.size()) };
+    block.as_ptr()
+}
+
+// SAFETY: a block comes from the heap or from room in a chunk, and its address says which. A
+// chunk's bytes become room again only after they were freed (see `state`). Nothing here unwinds.
+unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match lane::bump(current_route(), layout) {
+            Some(block) => block.as_ptr(),
+            None => {
+                core::hint::cold_path();
+                // SAFETY: the caller's contract.
+                unsafe { self.alloc_elsewhere(layout) }
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract, and a bumped block has the layout's size.
+        unsafe {
+            match lane::bump(current_route(), layout) {
+                Some(block) => zero(block, layout),
+                None if current_route().kind == Kind::Heap => self.heap.alloc_zeroed(layout),
+                None => self.alloc_in_context(layout, true),
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if !batch::try_free(block.addr(), round_up(layout.size())) {
+                core::hint::cold_path();
+                self.dealloc_elsewhere(block, layout);
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let sizes = (round_up(layout.size()), round_up(new_size));
+        if let Some(block) = lane::resize_last(current_route(), block.addr(), sizes.0, sizes.1) {
+            return block;
+        }
+        // SAFETY: the caller's contract, which makes the new layout valid.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(new_size, layout.align());
+            self.realloc_elsewhere(block, layout, new)
+        }
+    }
+}
+
+const UNKNOWN: u8 = 0;
+const NO: u8 = 1;
+const YES: u8 = 2;
+static INSTALLED: AtomicU8 = AtomicU8::new(UNKNOWN);
+
+/// Whether the global allocator is `Implicit`, or passes its requests on to one.
+#[inline]
+pub(crate) fn is_installed() -> bool {
+    if INSTALLED.load(Relaxed) == UNKNOWN {
+        probe();
+    }
+    INSTALLED.load(Relaxed) == YES
+}
+
+#[cold]
+fn probe() {
+    static PROBE: Roomless = Roomless::new(Kind::Probe);
+    // Through a pointer that it cannot see into, the optimiser cannot remove the request.
+    let allocate = black_box(alloc::boxed::Box::<u64>::new as fn(u64) -> _);
+    // SAFETY: the route is static, and no scope has it.
+    drop(unsafe { route::via(PROBE.route(), || allocate(0)) });
+    INSTALLED.fetch_max(NO, Relaxed);
+}
+
+/// Panics, with the fix, if `what` would otherwise do nothing.
+#[inline]
+#[track_caller]
+pub(crate) fn require_installed(what: &str) {
+    assert!(
+        is_installed(),
+        "{what} needs `Implicit` as the global allocator. Add this to the binary's root module:\n\n    \
+         #[global_allocator]\n    \
+         static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();\n"
+    );
+}

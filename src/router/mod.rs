@@ -1,0 +1,36 @@
+//! `Implicit`, and the chunks behind arena scopes. `docs/architecture.md` gives the whole picture.
+//!
+//! Everything here can run inside the global allocator: nothing unwinds, and no `tracing` event is
+//! emitted.
+
+mod batch;
+mod bitset;
+mod capacity;
+mod chunk;
+pub(crate) mod cover;
+mod granules;
+mod holes;
+mod implicit;
+mod lane;
+mod node;
+mod parked;
+mod pool;
+mod pressure;
+mod region;
+mod report;
+mod state;
+mod statistics;
+mod tenancy;
+mod thread_exit;
+mod violations;
+mod watch;
+
+// `state` and `bitset` take their atomics from here, so that a test can give them loom's instead.
+use core::sync::atomic::{AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};
+
+pub(crate) use batch::flush;
+pub use implicit::Implicit;
+pub(crate) use implicit::{is_installed, require_installed};
+pub(crate) use lane::Lane;
+pub use statistics::{ArenaStats, Statistics, Survivors, statistics};
+pub(crate) use violations::{ViolationLog, abort_with_violation};

@@ -1,0 +1,218 @@
+//! Chunks that live blocks pin: letting go of them, finding one worth sweeping, and their death.
+
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use allocator_api2::vec::Vec;
+
+use super::bitset::{WORD, members};
+use super::chunk::{Chunk, Held};
+use super::node::DeadList;
+use super::pool;
+use super::pressure::Total;
+use super::region::ChunkSet;
+use super::state::{Phase, Spliced, State};
+use crate::Heap;
+
+/// How many of a lane's chunks, and how many orphans, are compared for one sweep.
+const LOOK_AT: usize = 16;
+
+/// A chunk joins before it is orphaned, and is removed by its next holder.
+static ORPHANS: ChunkSet = ChunkSet::new();
+/// The orphan at which the next search starts.
+static ORPHAN_HAND: AtomicUsize = AtomicUsize::new(0);
+
+/// Splices freed blocks into their chunk, and recycles it if they were the last.
+///
+/// # Safety
+/// As for [`Chunk::splice`].
+#[inline]
+pub(super) unsafe fn splice(chunk: Chunk, list: DeadList) {
+    // SAFETY: the caller's contract.
+    match unsafe { chunk.splice(list) } {
+        (Spliced::Died(phase), Some(chunk)) => {
+            let capacity = chunk.state().capacity();
+            unpin(*chunk, phase, capacity, capacity - list.bytes);
+            // SAFETY: it has died.
+            unsafe { pool::give(chunk) };
+        }
+        (Spliced::StillPinned, _) => Total::Waste.add(list.bytes),
+        _ => {}
+    }
+}
+
+fn unpin(chunk: Chunk, phase: Phase, capacity: usize, waste: usize) {
+    if phase == Phase::Orphaned {
+        ORPHANS.remove(chunk.number());
+    }
+    Total::Pinned.subtract(capacity);
+    Total::Waste.subtract(waste);
+}
+
+/// A pinned chunk, as it was last seen. It is void once the chunk has died.
+#[derive(Clone, Copy, Debug)]
+struct Ticket {
+    chunk: Chunk,
+    seen: State,
+}
+
+impl Ticket {
+    /// Lets go of a chunk. If nothing pins it, it goes to the pool.
+    ///
+    /// # Safety
+    /// As for [`Held::park`].
+    unsafe fn park(chunk: Held, phase: Phase) -> Option<Self> {
+        if phase == Phase::Orphaned {
+            ORPHANS.insert(chunk.number());
+        }
+        // SAFETY: the caller's contract.
+        match unsafe { chunk.park(phase) } {
+            Ok((chunk, seen)) => {
+                Total::Pinned.add(seen.capacity());
+                Total::Waste.add(seen.dead());
+                Some(Self { chunk, seen })
+            }
+            Err(chunk) => {
+                unpin(*chunk, phase, 0, 0);
+                // SAFETY: it is all dead.
+                unsafe { pool::give(chunk) };
+                None
+            }
+        }
+    }
+
+    fn refresh(self) -> Option<Self> {
+        let seen = self.chunk.record().state.load();
+        seen.is_still(self.seen).then_some(Self { seen, ..self })
+    }
+
+    fn claim(self) -> Option<Held> {
+        let (mut chunk, state) = self.chunk.claim(self.seen)?;
+        unpin(self.chunk, state.phase(), state.capacity(), state.dead());
+        if state.phase() == Phase::Orphaned {
+            chunk.disown_blocks();
+        }
+        Some(chunk)
+    }
+
+    fn promise(self, size: usize) -> Option<usize> {
+        promise(self.chunk, self.seen, size)
+    }
+}
+
+/// The share of a chunk, in 256ths, that a sweep would make usable for requests of `size` bytes;
+/// or `None` if that is too little to pay for the sweep.
+pub(super) fn promise(chunk: Chunk, state: State, size: usize) -> Option<usize> {
+    let record = chunk.record();
+    let leftover = usize::from(record.leftover.load(Relaxed));
+    let too_small = size > usize::from(record.largest_leftover.load(Relaxed));
+    let usable = state.dead().saturating_sub(if too_small { leftover } else { 0 });
+    (usable >= size.max(state.capacity() / 4)).then(|| usable * 256 / state.capacity().max(1))
+}
+
+/// Leaves a chunk to whichever lane wants its holes.
+///
+/// # Safety
+/// As for [`Held::park`].
+pub(super) unsafe fn orphan(chunk: Held) {
+    // SAFETY: the caller's contract.
+    unsafe { Ticket::park(chunk, Phase::Orphaned) };
+}
+
+/// The most promising of the next few orphans.
+fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
+    let hand = ORPHAN_HAND.load(Relaxed);
+    let mut last = None;
+    let best = ORPHANS
+        .words_from(hand / WORD)
+        .flat_map(|word| {
+            let passed = if word == hand / WORD { hand % WORD } else { 0 };
+            members(word, ORPHANS.word(word) & (u32::MAX << passed))
+        })
+        .take(LOOK_AT)
+        .filter_map(|number| {
+            last = Some(number);
+            // SAFETY: only open chunks are orphaned.
+            let chunk = unsafe { Chunk::numbered(number) };
+            let ticket = Ticket { chunk, seen: chunk.record().state.load() };
+            (ticket.seen.phase() == Phase::Orphaned).then_some((ticket.promise(size)?, ticket))
+        })
+        .max_by_key(|&(promise, _)| promise);
+    ORPHAN_HAND.store(last.map_or(0, |number| number + 1), Relaxed);
+    best
+}
+
+/// The chunks that one lane has filled since its last reset.
+#[derive(Debug)]
+pub(super) struct Parked {
+    tickets: Vec<Ticket, Heap>,
+    /// The ticket at which the next search starts.
+    hand: usize,
+}
+
+impl Parked {
+    pub(super) const fn new() -> Self {
+        Self { tickets: Vec::new_in(Heap), hand: 0 }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.tickets.is_empty()
+    }
+
+    /// # Safety
+    /// As for [`Held::park`].
+    pub(super) unsafe fn park(&mut self, chunk: Held) {
+        let phase = if self.make_room() { Phase::Parked } else { Phase::Orphaned };
+        // SAFETY: the caller's contract.
+        let ticket = unsafe { Ticket::park(chunk, phase) };
+        self.tickets.extend(ticket.filter(|_| phase == Phase::Parked));
+    }
+
+    /// Drops void tickets before it grows, so the list follows the live chunks.
+    fn make_room(&mut self) -> bool {
+        if self.tickets.len() == self.tickets.capacity() {
+            self.tickets.retain(|ticket| ticket.refresh().is_some());
+            // If that fails, there may be room all the same.
+            let _ = self.tickets.try_reserve(self.tickets.len().max(8));
+        }
+        self.tickets.len() < self.tickets.capacity()
+    }
+
+    /// Takes hold of a chunk whose holes promise much: one of the lane's own, or an orphan.
+    pub(super) fn claim_best(&mut self, size: usize) -> Option<Held> {
+        let own = self.best_own(size);
+        match best_orphan(size) {
+            Some((promise, orphan)) if own.is_none_or(|(own, _)| own < promise) => orphan.claim(),
+            _ => self.tickets.swap_remove(own?.1).claim(),
+        }
+    }
+
+    /// The promise and the position of the best among the next few tickets and the newest one,
+    /// whose chunk is still in the processor's cache.
+    fn best_own(&mut self, size: usize) -> Option<(usize, usize)> {
+        if self.hand >= self.tickets.len() {
+            self.hand = 0;
+        }
+        let first = self.hand;
+        while self.hand < self.tickets.len().min(first + LOOK_AT) {
+            match self.tickets[self.hand].refresh() {
+                Some(_) => self.hand += 1,
+                None => drop(self.tickets.swap_remove(self.hand)),
+            }
+        }
+        (first..self.hand)
+            .chain(self.tickets.len().checked_sub(1))
+            .filter_map(|index| Some((self.tickets[index].refresh()?.promise(size)?, index)))
+            .max()
+    }
+
+    /// Orphans every chunk that is still pinned, after showing it to `visit`.
+    pub(super) fn orphan_all(&mut self, mut visit: impl FnMut(&mut Held)) {
+        for mut chunk in self.tickets.drain(..).filter_map(Ticket::claim) {
+            visit(&mut chunk);
+            // SAFETY: it was parked, and nothing has been handed out since.
+            unsafe { orphan(chunk) };
+        }
+    }
+}

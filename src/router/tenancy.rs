@@ -1,0 +1,181 @@
+//! A lane's stay in one chunk: lending the chunk's holes to the cursor, one after another.
+//!
+//! Each byte of the chunk is in exactly one place: in a live block or some thread's batch, on the
+//! dead list, in `holes`, or between the route's cursor and limit. Every function here is given
+//! the route of the lane that has the tenancy.
+
+use core::ops::Range;
+use core::ptr;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::chunk::{Class, Held};
+use super::holes::{self, Holes};
+use super::region::STRIDE;
+use super::statistics::Survivors;
+use crate::raw::route::Route;
+
+#[derive(Debug)]
+pub(super) struct Tenancy {
+    chunk: Held,
+    /// Whether the chunk is part of the lane's capacity.
+    pub(super) is_kept: bool,
+    holes: Holes,
+    /// The route's count of allocations when its cursor was at `start`.
+    allocations_at_start: u64,
+    /// Bytes sent elsewhere because no hole had room for them.
+    missed: usize,
+}
+
+/// What a sweep found.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Swept {
+    pub(super) bytes: usize,
+    pub(super) holes: usize,
+}
+
+fn offset(pointer: *mut u8) -> usize {
+    pointer.addr() % STRIDE
+}
+
+fn lent(route: &Route) -> usize {
+    route.limit.get().addr() - route.cursor.get().addr()
+}
+
+impl Tenancy {
+    /// Starts with no room; `rewind` or `sweep` makes some.
+    pub(super) fn new(route: &Route, chunk: Held, is_kept: bool) -> Self {
+        let holes = Holes::new(chunk.at(0));
+        Self { chunk, is_kept, holes, allocations_at_start: route.allocations.get(), missed: 0 }
+    }
+
+    pub(super) fn chunk(&self) -> &Held {
+        &self.chunk
+    }
+
+    pub(super) fn class(&self) -> Class {
+        self.chunk.class()
+    }
+
+    #[inline]
+    fn room(&self, route: &Route) -> usize {
+        self.holes.bytes() + lent(route)
+    }
+
+    #[inline]
+    pub(super) fn publish_room(&self, route: &Route) {
+        self.chunk.record().room.store(self.room(route) as u16, Relaxed);
+    }
+
+    /// Whether nothing in the chunk is live.
+    #[inline]
+    pub(super) fn is_vacant(&self, route: &Route) -> bool {
+        let state = self.chunk.state();
+        state.dead() + self.room(route) == state.capacity()
+    }
+
+    /// Lends the cursor the whole chunk, if nothing in it is live.
+    #[inline]
+    pub(super) fn rewind(&mut self, route: &Route) -> bool {
+        if !self.is_vacant(route) {
+            return false;
+        }
+        let capacity = self.chunk.state().capacity();
+        // SAFETY: every byte is dead or was never handed out.
+        unsafe { self.chunk.renew(capacity) };
+        self.holes.clear();
+        self.missed = 0;
+        self.lend(route, 0..capacity);
+        true
+    }
+
+    #[inline]
+    fn lend(&mut self, route: &Route, hole: Range<usize>) {
+        let start = self.chunk.at(hole.start);
+        route.start.set(start);
+        route.cursor.set(start);
+        route.limit.set(start.wrapping_add(hole.len()));
+        self.allocations_at_start = route.allocations.get();
+    }
+
+    /// Adds what the cursor has handed out to the chunk's tally.
+    #[inline]
+    fn count_handed_out(&mut self, route: &Route) {
+        let (handed_out, blocks) = self.advance_start(route);
+        self.chunk.count_handed_out(handed_out, blocks);
+    }
+
+    #[inline]
+    fn advance_start(&mut self, route: &Route) -> (Range<usize>, usize) {
+        let range = offset(route.start.replace(route.cursor.get()))..offset(route.cursor.get());
+        let before = core::mem::replace(&mut self.allocations_at_start, route.allocations.get());
+        (range, (route.allocations.get() - before) as usize)
+    }
+
+    /// Takes back what the cursor has not used.
+    #[inline]
+    fn recall(&mut self, route: &Route) {
+        if route.cursor.get().is_null() {
+            return;
+        }
+        self.count_handed_out(route);
+        if lent(route) != 0 {
+            // SAFETY: the cursor had not handed these granules out, and now loses them.
+            unsafe { self.holes.insert(offset(route.cursor.get())..offset(route.limit.get())) };
+        }
+        for pointer in [&route.start, &route.cursor, &route.limit] {
+            pointer.set(ptr::null_mut());
+        }
+    }
+
+    /// Moves the cursor to a hole with `size` bytes, if there is one.
+    #[inline]
+    pub(super) fn lend_hole(&mut self, route: &Route, size: usize) -> bool {
+        self.recall(route);
+        self.holes.take(size).map(|hole| self.lend(route, hole)).is_some()
+    }
+
+    /// Whether the holes are worth too much to leave for one request that fits none of them.
+    pub(super) fn is_worth_staying(&mut self, size: usize) -> bool {
+        self.missed += size;
+        size > holes::EXACT && self.holes.bytes() > 4 * self.missed
+    }
+
+    /// Turns the dead list into holes.
+    pub(super) fn sweep(&mut self) -> Swept {
+        let mut holes = 0;
+        self.chunk.sweep(|hole| {
+            holes += 1;
+            // SAFETY: it was on the dead list, which the sweep has taken.
+            unsafe { self.holes.insert(hole) };
+        });
+        Swept { bytes: self.holes.bytes(), holes }
+    }
+
+    /// Counts the lane's live blocks in the chunk.
+    pub(super) fn survivors(&mut self, route: &Route) -> Survivors {
+        self.count_handed_out(route);
+        self.chunk.survivors()
+    }
+
+    /// Stops counting the blocks now in the chunk as the lane's. The cursor goes on past them.
+    #[inline]
+    pub(super) fn disown_blocks(&mut self, route: &Route) {
+        self.advance_start(route);
+        self.chunk.disown_blocks();
+        self.publish_room(route);
+    }
+
+    /// Puts all the room on the dead list, so that the chunk can be parked.
+    pub(super) fn end(mut self, route: &Route) -> Held {
+        self.recall(route);
+        let (record, leftover) = (self.chunk.record(), self.holes.drain());
+        record.room.store(0, Relaxed);
+        record.leftover.store(leftover.map_or(0, |(list, _)| list.bytes) as u16, Relaxed);
+        record.largest_leftover.store(leftover.map_or(0, |(_, largest)| largest) as u16, Relaxed);
+        if let Some((list, _)) = leftover {
+            // SAFETY: the holes were ours. A held chunk does not die of a splice.
+            let _ = unsafe { self.chunk.splice(list) };
+        }
+        self.chunk
+    }
+}

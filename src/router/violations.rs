@@ -1,0 +1,155 @@
+//! Records the requests made under `Panic`, so that its scope can report them as it ends.
+
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+use std::io::Write;
+
+use super::report::{self, Requests, Violations};
+use crate::raw::lock::Mutex;
+use crate::raw::route::{Kind, Roomless, past_context};
+use crate::raw::stack::CallStack;
+
+/// How many violations the process notes on stderr as they happen.
+const NOTED_AT_ONCE: usize = 3;
+/// Recursion can make any number of stacks. Requests from further ones are only counted.
+const MOST_STACKS: usize = 1 << 16;
+
+/// The violations of one scope, from whichever threads run under it.
+#[derive(Debug)]
+#[repr(C)]
+pub(crate) struct ViolationLog {
+    route: Roomless,
+    is_closed: AtomicBool,
+    violations: Mutex<Violations>,
+}
+
+/// The logs that have something to report.
+static PENDING: Mutex<Vec<Arc<ViolationLog>>> = Mutex::new(Vec::new());
+
+impl ViolationLog {
+    pub(crate) fn new() -> Arc<Self> {
+        let violations = Mutex::new(BTreeMap::new());
+        let log = Self { route: Roomless::new(Kind::Panic), is_closed: false.into(), violations };
+        past_context(|| Arc::new(log))
+    }
+
+    /// # Safety
+    /// `log` came from `Arc::as_ptr`, and is alive.
+    pub(super) unsafe fn record_at(log: NonNull<Self>, size: usize) {
+        // SAFETY: the caller's contract. The count is left as it was.
+        ManuallyDrop::new(unsafe { Arc::from_raw(log.as_ptr()) }).record(size);
+    }
+
+    #[cold]
+    pub(crate) fn record(self: &Arc<Self>, size: usize) {
+        let mut stack = CallStack::capture();
+        let is_new = past_context(|| {
+            let mut violations = self.violations.lock();
+            if violations.is_empty() {
+                PENDING.lock().push(Arc::clone(self));
+            }
+            if violations.len() >= MOST_STACKS && !violations.contains_key(&stack) {
+                stack = CallStack::UNKNOWN;
+            }
+            let order = violations.len();
+            let requests = violations.entry(stack).or_insert(Requests { order, size, count: 0 });
+            requests.count += 1;
+            requests.count == 1
+        });
+        if is_new {
+            note(size);
+        }
+    }
+
+    /// Says that the scope which made this log has ended, and will report no more.
+    pub(crate) fn close(&self) {
+        self.is_closed.store(true, Release);
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed.load(Acquire)
+    }
+
+    /// Empties the log into a report. Not for use inside the allocator.
+    pub(crate) fn take_report(self: &Arc<Self>) -> Option<String> {
+        let violations = {
+            let mut violations = self.violations.lock();
+            if violations.is_empty() {
+                return None;
+            }
+            PENDING.lock().retain(|log| !Arc::ptr_eq(log, self));
+            core::mem::take(&mut *violations)
+        };
+        past_context(|| report::render(&violations))
+    }
+}
+
+/// Says at once that there is something to report, since the scope may never end.
+fn note(size: usize) {
+    static NOTED: AtomicUsize = AtomicUsize::new(0);
+    let earlier = NOTED.fetch_add(1, Relaxed);
+    if earlier == 0 {
+        fail_at_exit();
+    }
+    if earlier < NOTED_AT_ONCE {
+        let mut line = std::io::Cursor::new([0; 160]);
+        let _ = writeln!(
+            line,
+            "tacit-alloc: an allocation of {size} bytes under `Panic`; \
+             its caller is named when the scope or the process ends"
+        );
+        write_to_stderr(&line.get_ref()[..line.position() as usize]);
+    }
+}
+
+/// Reports the request that the caller is making, and aborts.
+#[cold]
+pub(crate) fn abort_with_violation(size: usize) -> ! {
+    past_context(|| {
+        let requests = Requests { order: 0, size, count: 1 };
+        let report = report::render(&BTreeMap::from([(CallStack::capture(), requests)]));
+        write_to_stderr(report.unwrap_or_default().as_bytes());
+    });
+    std::process::abort()
+}
+
+/// Takes no lock: the thread that has stderr's may be waiting for one that this thread has.
+#[cfg(unix)]
+fn write_to_stderr(text: &[u8]) {
+    // SAFETY: descriptor 2 is only borrowed, as the file is never dropped.
+    let mut stderr =
+        ManuallyDrop::new(unsafe { <std::fs::File as std::os::fd::FromRawFd>::from_raw_fd(2) });
+    let _ = stderr.write_all(text);
+}
+
+#[cfg(not(unix))]
+fn write_to_stderr(text: &[u8]) {
+    let _ = std::io::stderr().write_all(text);
+}
+
+/// Keeps `process::exit(0)` from hiding violations whose scope has not ended.
+fn fail_at_exit() {
+    #[cfg(unix)]
+    {
+        extern "C" fn report_pending() {
+            let pending = core::mem::take(&mut *PENDING.lock());
+            let reports = pending.iter().filter_map(ViolationLog::take_report);
+            if reports.inspect(|report| write_to_stderr(report.as_bytes())).count() != 0 {
+                // SAFETY: the process is ending. `exit` may not be called again, so C's streams
+                // are flushed by hand. The status is that of a panic.
+                unsafe {
+                    libc::fflush(core::ptr::null_mut());
+                    libc::_exit(101);
+                }
+            }
+        }
+        // SAFETY: the function lives as long as the code that registers it.
+        unsafe { libc::atexit(report_pending) };
+    }
+}
