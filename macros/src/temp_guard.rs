@@ -4,7 +4,7 @@ use crate::error::Error;
 use crate::scoped_block;
 use crate::tokens::{as_block, find_outside_generics, is_punct};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::quote_spanned;
+use quote::{quote, quote_spanned};
 
 const USAGE: &str = "write `temp_guard!({ .. })` or `temp_guard!(|temp| ..)`";
 
@@ -20,12 +20,11 @@ pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<Token
         Some([TokenTree::Ident(name)]) if !name.to_string().starts_with('_') => name.clone(),
         _ => Ident::new("_guard", Span::mixed_site()),
     };
-    let binding = parameter
-        .map(|pattern| quote_spanned!(Span::mixed_site()=> let #(#pattern)* = #guard.arena();));
+    let pattern = parameter.map_or_else(|| quote!(_), |pattern| quote!(#(#pattern)*));
     let body = scoped_block::body(code, AWAIT);
     Ok(quote_spanned!(Span::mixed_site()=> {
-        let #guard = #krate::__private::TempGuard::enter();
-        #binding
+        let #guard = ::core::pin::pin!(#krate::__private::TempGuard::new());
+        let #pattern = #krate::__private::TempGuard::enter(#guard);
         #body
     }))
 }

@@ -22,9 +22,10 @@ pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<Token
     Ok(quote_spanned!(Span::mixed_site()=> {
         match &(#(#allocator)*) {
             allocator => {
-                let _scope = match allocator {
-                    #blamed => #krate::__private::Scope::enter(#blamed),
-                };
+                let scope = ::core::pin::pin!(match allocator {
+                    #blamed => #krate::__private::Scope::new(#blamed),
+                });
+                #krate::__private::Scope::enter(scope);
                 #body
             }
         }

@@ -1,0 +1,114 @@
+//! The context's allocators as values.
+
+use alloc::sync::Arc;
+
+use super::frame::{Frame, Role, Stack};
+use super::routed::{Request, Routed};
+use super::scope::Scope;
+use super::shared::Shared;
+use super::source::{Origin, ScopeAllocator, Source};
+use super::temp::{with_base, with_source};
+use crate::allocators::common::derive_allocator;
+use crate::raw::route;
+use crate::router::ViolationLog;
+
+/// One of the context's allocators, from [`allocator`] or [`temp`](fn@temp).
+///
+/// It stays bound to the allocator that it was obtained from, in any scope and on any thread. Its
+/// blocks are like implicit ones: they live until they are freed, and resets count them as
+/// survivors.
+///
+/// ```
+/// use tacit_alloc::{Arena, Vec, context, with_allocator};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// let arena = Arena::new();
+/// let mut primes = with_allocator!(&arena, { Vec::new_in(context::allocator()) });
+/// primes.extend([2, 3, 5]); // outside the scope, and still from the arena
+/// # std::hint::black_box(&primes);
+/// assert_eq!(arena.stats().allocations, 1);
+/// ```
+#[derive(Clone, Debug)]
+pub struct ContextAllocator(Bound);
+
+#[derive(Clone, Debug)]
+enum Bound {
+    Heap,
+    Nil,
+    Arena(Arc<Shared>),
+    Panic(Arc<ViolationLog>),
+}
+
+/// The context's allocator, as it is now.
+#[inline]
+pub fn allocator() -> ContextAllocator {
+    let top = Stack::Allocator.top(|frame| ContextAllocator::of(&frame.source));
+    top.unwrap_or_else(|| ContextAllocator::of(&Source::unchosen()))
+}
+
+/// The context's temp allocator, as it is now.
+#[inline]
+pub fn temp() -> ContextAllocator {
+    with_source(ContextAllocator::of)
+}
+
+impl ContextAllocator {
+    pub(super) const HEAP: Self = Self(Bound::Heap);
+
+    #[inline]
+    pub(super) fn of(source: &Source) -> Self {
+        Self(match &source.0 {
+            Origin::Heap => Bound::Heap,
+            Origin::Nil => Bound::Nil,
+            Origin::Lane(entry) => Bound::Arena(Arc::clone(entry.share())),
+            Origin::Panic { log, .. } => Bound::Panic(Arc::clone(log)),
+        })
+    }
+
+    #[inline(never)]
+    fn routed_by_scope<R>(&self, call: impl FnOnce() -> R) -> R {
+        Scope::<false>::of(self.source(), Role::Allocator).quiet().run(call)
+    }
+}
+
+#[inline]
+fn is_seat_of(source: &Source, shared: &Arc<Shared>) -> bool {
+    matches!(&source.0, Origin::Lane(entry) if entry.shared().is_some_and(|it| Arc::ptr_eq(it, shared)))
+}
+
+/// Looks for a seat of `shared` that this thread already has.
+#[inline]
+fn find_seat<R>(shared: &Arc<Shared>, f: impl Fn(&Source) -> R) -> Option<R> {
+    let matching = |source: &Source| is_seat_of(source, shared).then(|| f(source));
+    let in_frame = |frame: &Frame| matching(&frame.source);
+    Stack::Temp
+        .find(in_frame)
+        .or_else(|| Stack::Allocator.find(in_frame))
+        .or_else(|| with_base(matching).flatten())
+}
+
+impl ScopeAllocator for ContextAllocator {
+    fn source(&self) -> Source {
+        match &self.0 {
+            Bound::Heap => Source(Origin::Heap),
+            Bound::Nil => Source(Origin::Nil),
+            Bound::Arena(shared) => find_seat(shared, Source::clone)
+                .unwrap_or_else(|| Source(Origin::Lane(shared.lend()))),
+            Bound::Panic(log) => Source(Origin::Panic { log: Arc::clone(log), is_first: false }),
+        }
+    }
+}
+
+impl Routed for ContextAllocator {
+    #[inline]
+    fn routed<R>(&self, _: Request, call: impl FnOnce() -> R) -> R {
+        if let Bound::Arena(shared) = &self.0
+            && let Some(lane) = find_seat(shared, Source::route)
+        {
+            // SAFETY: this thread has the seat, and an arena's allocation leaves the scopes alone.
+            return unsafe { route::via(lane, call) };
+        }
+        self.routed_by_scope(call)
+    }
+}
+derive_allocator!([] ContextAllocator);

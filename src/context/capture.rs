@@ -1,0 +1,54 @@
+//! A snapshot of the context, for other threads and for later.
+
+use alloc::sync::Arc;
+use core::pin::pin;
+
+use super::bound::{ContextAllocator, allocator};
+use super::frame::Role;
+use super::scope::Scope;
+use super::source::ScopeAllocator;
+use super::temp;
+use super::values::{self, SharedValue};
+
+/// A snapshot of the context, from [`capture`].
+///
+/// It has the allocator, the temp allocator if that was replaced, and the values given to
+/// [`provide_shared`](super::provide_shared). Under a captured arena each thread has a cursor of its
+/// own, and the arena's statistics and resets cover them all.
+///
+/// ```
+/// use tacit_alloc::{Arena, context, with_allocator};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// let arena = Arena::new();
+/// let captured = with_allocator!(&arena, { context::capture() });
+/// let worker = std::thread::spawn(move || captured.enter(|| vec![1, 2, 3]));
+/// assert_eq!(worker.join().unwrap(), [1, 2, 3]);
+/// assert_eq!(arena.stats().allocations, 1);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Context {
+    allocator: ContextAllocator,
+    temp: Option<ContextAllocator>,
+    values: Option<Arc<[SharedValue]>>,
+}
+
+/// Takes a snapshot of the context.
+pub fn capture() -> Context {
+    let temp = temp::replacement().as_ref().map(ContextAllocator::of);
+    Context { allocator: allocator(), temp, values: values::capture() }
+}
+
+impl Context {
+    /// Runs `f` in the captured context, on any thread.
+    pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        let temp =
+            self.temp.as_ref().map(|temp| Scope::<true>::of(temp.source(), Role::Replacement));
+        let mut temp = pin!(temp);
+        if let Some(temp) = temp.as_mut().as_pin_mut() {
+            temp.enter();
+        }
+        let values = self.values.as_deref().unwrap_or_default();
+        Scope::new(&self.allocator).run(|| values::replace(values, f))
+    }
+}

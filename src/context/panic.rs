@@ -1,0 +1,72 @@
+//! `Panic`: reports every request.
+
+use alloc::sync::Arc;
+
+use super::frame::Stack;
+use super::routed::{Request, Routed};
+use super::source::{Origin, ScopeAllocator, Source};
+use crate::Heap;
+use crate::allocators::common::derive_allocator;
+use crate::raw::route::past_context;
+use crate::router::{ViolationLog, abort_with_violation, require_installed};
+
+/// Reports every request as a violation.
+///
+/// Nothing may unwind out of an allocator, so a request is served from the heap and recorded. The
+/// scope panics as it ends, naming each call site once with the size that it asked for. Frees, and
+/// allocations in a nested scope that chooses another allocator, are not violations.
+///
+/// As an explicit allocator it records into the nearest `Panic` scope. If there is none, it prints
+/// its report and aborts.
+///
+/// ```should_panic
+/// use tacit_alloc::{Panic, with_allocator};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// with_allocator!(Panic, {
+///     std::hint::black_box(vec![0_u8; 24]); // error: allocation of 24 bytes ...
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Panic;
+
+impl ScopeAllocator for Panic {
+    fn source(&self) -> Source {
+        require_installed("a `Panic` scope");
+        Source(Origin::Panic { log: ViolationLog::new(), is_first: true })
+    }
+}
+
+/// The scope that made a log reports it. One that joined it does so only after that has ended.
+pub(super) fn end_scope(log: &Arc<ViolationLog>, is_first: bool) {
+    if is_first {
+        log.close();
+    }
+    if log.is_closed()
+        && let Some(report) = super::with_allocator(Heap, || log.take_report())
+    {
+        if std::thread::panicking() {
+            std::eprintln!("{report}");
+        } else {
+            panic!("{report}");
+        }
+    }
+}
+
+impl Routed for Panic {
+    fn routed<R>(&self, request: Request, call: impl FnOnce() -> R) -> R {
+        if let Request::More(size) = request {
+            let log_of = |source: &Source| match &source.0 {
+                Origin::Panic { log, .. } => Some(Arc::clone(log)),
+                _ => None,
+            };
+            let nearest = Stack::Allocator.find(|frame| log_of(&frame.source));
+            match nearest.or_else(|| log_of(&Source::unchosen())) {
+                Some(log) => log.record(size),
+                None => abort_with_violation(size),
+            }
+        }
+        past_context(call)
+    }
+}
+derive_allocator!([] Panic);

@@ -1,0 +1,294 @@
+//! The temp allocator: a base lane for each thread, and a region on top of it for each guard.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use core::cell::{Cell, RefCell};
+use core::fmt;
+use core::mem::ManuallyDrop;
+use core::pin::{Pin, pin};
+
+use super::bound::ContextAllocator;
+use super::frame::{Role, Stack};
+use super::routed::{Request, Routed};
+use super::scope::Scope;
+use super::seat::Owner;
+use super::source::{Origin, ScopeAllocator, Source};
+use crate::allocators::common::derive_allocator;
+use crate::raw::route::past_context;
+use crate::{DynamicArena, Survivors};
+
+const DEFAULT_SIZE: usize = 4 << 20;
+/// Guards nested deeper than this make their regions anew.
+const MOST_IDLE_REGIONS: usize = 64;
+
+/// The context's temp allocator, for a scope or as an explicit allocator.
+///
+/// It is the innermost [`temp_guard!`](crate::temp_guard!)'s region, or else the thread's own temp
+/// arena. Memory is reused as it is freed, so it never has to be reset.
+///
+/// ```
+/// use tacit_alloc::{Temp, with_allocator};
+///
+/// let words = with_allocator!(Temp, { "a b c".to_uppercase().split(' ').count() });
+/// assert_eq!(words, 3);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Temp;
+
+/// What `temp_guard!(|temp| ..)` lends: an arena whose blocks end with the guard.
+pub type TempArena = DynamicArena<ContextAllocator>;
+
+struct Region {
+    owner: Owner,
+    arena: TempArena,
+    /// What `arena` has kept from earlier guards.
+    retained: usize,
+    next: Option<Box<Region>>,
+}
+
+struct ThreadTemp {
+    /// The base lane. This entry is its only owner.
+    base: RefCell<Option<Source>>,
+    idle: Cell<Option<Box<Region>>>,
+    idle_len: Cell<usize>,
+    /// The sum of `retained` over this thread's regions, and the limit on it.
+    retained: Cell<usize>,
+    size: Cell<usize>,
+}
+
+std::thread_local! {
+    static TEMP: ThreadTemp = const {
+        ThreadTemp {
+            base: RefCell::new(None),
+            idle: Cell::new(None),
+            idle_len: Cell::new(0),
+            retained: Cell::new(0),
+            size: Cell::new(DEFAULT_SIZE),
+        }
+    };
+}
+
+/// Shows `f` the base lane, if the thread has one.
+#[inline]
+pub(super) fn with_base<R>(f: impl FnOnce(&Source) -> R) -> Option<R> {
+    TEMP.try_with(|temp| temp.base.try_borrow().ok()?.as_ref().map(f)).ok().flatten()
+}
+
+/// Shows `f` the temp allocator. Once the thread's has been destroyed, that is the heap.
+#[inline]
+pub(super) fn with_source<R>(f: impl Fn(&Source) -> R) -> R {
+    Stack::Temp
+        .top(|frame| f(&frame.source))
+        .or_else(|| is_nil_by_default().then(|| f(&Source(Origin::Nil))))
+        .or_else(|| with_base(&f))
+        .unwrap_or_else(|| f(&make_base()))
+}
+
+#[inline]
+fn is_nil_by_default() -> bool {
+    cfg!(feature = "default-to-nil") && matches!(Source::unchosen().0, Origin::Nil)
+}
+
+#[cold]
+fn make_base() -> Source {
+    let made = TEMP.try_with(|temp| {
+        let source = Source(Origin::Lane(Owner::new().enter()));
+        *temp.base.try_borrow_mut().ok()? = Some(source.clone());
+        Some(source)
+    });
+    made.ok().flatten().unwrap_or(Source(Origin::Heap))
+}
+
+/// The temp allocator, if the user or a default feature has replaced ours.
+#[inline]
+pub(super) fn replacement() -> Option<Source> {
+    let top =
+        Stack::Temp.top(|frame| (frame.role == Role::Replacement).then(|| frame.source.clone()));
+    top.unwrap_or_else(|| is_nil_by_default().then_some(Source(Origin::Nil)))
+}
+
+pub(super) fn set_size(bytes: usize) {
+    let _ = TEMP.try_with(|temp| temp.size.set(bytes));
+    if let Origin::Lane(base) = with_base(Source::clone).unwrap_or_else(make_base).0 {
+        base.lane.keep_up_to(bytes);
+    }
+}
+
+/// Gives back the thread's temp memory. Scopes that are using it keep their part until they end.
+pub(super) fn tear_down() {
+    let _ = TEMP.try_with(|temp| {
+        drop(temp.base.try_borrow_mut().map(|mut base| base.take()));
+        while let Some(region) = temp.pop() {
+            temp.retained.set(temp.retained.get() - region.retained);
+        }
+        temp.size.set(DEFAULT_SIZE);
+    });
+}
+
+/// Resets the temp allocator, as a frame loop does once a frame, and counts its survivors.
+///
+/// Inside a guard that is the guard's region, though not what the guard has lent. Under
+/// [`with_temp`](super::with_temp) it is the replacement, if that is an `Arena`.
+///
+/// ```
+/// use tacit_alloc::{context, tformat};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// for frame in 0..3 {
+///     println!("{}", tformat!("frame {frame}"));
+///     assert!(context::reset_temp().is_empty());
+/// }
+/// ```
+pub fn reset_temp() -> Survivors {
+    match Temp.source().0 {
+        Origin::Lane(entry) => entry.reset_and_count(),
+        _ => Survivors::default(),
+    }
+}
+
+impl ScopeAllocator for Temp {
+    #[inline]
+    fn source(&self) -> Source {
+        with_source(Source::clone)
+    }
+}
+
+impl Routed for Temp {
+    #[inline]
+    fn routed<R>(&self, _: Request, call: impl FnOnce() -> R) -> R {
+        Scope::<false>::of(self.source(), Role::Allocator).quiet().run(call)
+    }
+}
+derive_allocator!([] Temp);
+
+/// What `tformat!` calls.
+#[inline]
+pub fn tformat(arguments: fmt::Arguments<'_>) -> String {
+    super::with_allocator(Temp, || alloc::fmt::format(arguments))
+}
+
+impl ThreadTemp {
+    #[inline]
+    fn pop(&self) -> Option<Box<Region>> {
+        let mut region = self.idle.take()?;
+        self.idle.set(region.next.take());
+        self.idle_len.set(self.idle_len.get() - 1);
+        Some(region)
+    }
+
+    #[inline]
+    fn push(&self, mut region: Box<Region>) {
+        let has_room = self.idle_len.get() < MOST_IDLE_REGIONS;
+        region.arena.reset();
+        if region.arena.stats().reserved != region.retained || !has_room {
+            self.limit_retained(&mut region, has_room);
+        }
+        if has_room {
+            region.next = self.idle.take();
+            self.idle.set(Some(region));
+            self.idle_len.set(self.idle_len.get() + 1);
+        }
+    }
+
+    #[cold]
+    fn limit_retained(&self, region: &mut Region, may_keep: bool) {
+        let others = self.retained.get() - region.retained;
+        region.arena.set_retention(if may_keep {
+            self.size.get().saturating_sub(others)
+        } else {
+            0
+        });
+        region.arena.reset();
+        region.retained = region.arena.stats().reserved;
+        self.retained.set(others + region.retained);
+    }
+}
+
+impl Region {
+    #[cold]
+    fn new(backing: ContextAllocator) -> Box<Self> {
+        let region = Self {
+            owner: Owner::new(),
+            arena: DynamicArena::new_in(backing),
+            retained: 0,
+            next: None,
+        };
+        past_context(|| Box::new(region))
+    }
+}
+
+/// Gives a region back to the thread when it is dropped.
+struct Lease {
+    region: ManuallyDrop<Box<Region>>,
+    /// A region over a replacement serves one guard only.
+    is_reusable: bool,
+}
+
+impl Drop for Lease {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let region = unsafe { ManuallyDrop::take(&mut self.region) };
+        if let Some(seat) = region.owner.seat() {
+            seat.lane.reset();
+        }
+        if self.is_reusable {
+            let _ = TEMP.try_with(|temp| temp.push(region));
+        }
+    }
+}
+
+/// The guard of `temp_guard!`.
+pub struct TempGuard {
+    /// Declared first, so that it has ended when the region is reclaimed.
+    scope: Scope<'static, true>,
+    lease: Lease,
+}
+
+impl TempGuard {
+    /// A guard with a fresh region, not yet entered.
+    #[inline]
+    #[expect(clippy::new_without_default, reason = "only the macro calls it")]
+    pub fn new() -> Self {
+        let (region, source, role) = match replacement() {
+            Some(source) => (Region::new(ContextAllocator::of(&source)), source, Role::Replacement),
+            None => {
+                let idle = TEMP.try_with(ThreadTemp::pop).ok().flatten();
+                let region = idle.unwrap_or_else(|| Region::new(ContextAllocator::HEAP));
+                let source = Source(Origin::Lane(region.owner.enter()));
+                (region, source, Role::Region)
+            }
+        };
+        let lease = Lease { region: ManuallyDrop::new(region), is_reusable: role == Role::Region };
+        Self { scope: Scope::of(source, role), lease }
+    }
+
+    /// Makes the region the temp allocator, and lends its arena.
+    #[inline]
+    pub fn enter(self: Pin<&mut Self>) -> &TempArena {
+        // SAFETY: nothing is moved, so the scope is pinned with the guard.
+        unsafe {
+            let this = self.get_unchecked_mut();
+            Pin::new_unchecked(&mut this.scope).enter();
+            &this.lease.region.arena
+        }
+    }
+}
+
+impl fmt::Debug for TempGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TempGuard").finish_non_exhaustive()
+    }
+}
+
+/// Runs `f` with a fresh temp region: [`temp_guard!`](crate::temp_guard!) for a closure.
+///
+/// ```
+/// let sum = tacit_alloc::context::temp_guard(|temp| *temp.alloc(40) + *temp.alloc(2));
+/// assert_eq!(sum, 42);
+/// ```
+#[inline]
+pub fn temp_guard<R>(f: impl FnOnce(&TempArena) -> R) -> R {
+    let guard = pin!(TempGuard::new());
+    f(guard.enter())
+}
