@@ -4,9 +4,11 @@ pub(crate) mod arenas;
 pub(crate) mod common;
 mod heap;
 mod nil;
+mod wrappers;
 
 pub use crate::raw::lock::SpinLock;
 pub use arenas::{ArenaFrame, Checkpoint, DynamicArena};
 pub use common::{Capabilities, Inspect, Owns, Stats};
 pub use heap::Heap;
 pub use nil::Nil;
+pub use wrappers::{Compat, Damage, Fallback, Locked, Sanitized, Side};

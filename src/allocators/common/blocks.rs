@@ -3,7 +3,7 @@
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
-use allocator_api2::alloc::AllocError;
+use allocator_api2::alloc::{AllocError, Allocator};
 
 use crate::raw::cursor::is_aligned;
 
@@ -154,6 +154,26 @@ pub(crate) unsafe fn resize(
         unsafe { block.add(old.size()).write_bytes(0, new.size() - old.size()) };
     }
     sized(resized, new)
+}
+
+/// Asks another allocator to resize its block, in whichever direction the sizes call for.
+///
+/// # Safety
+/// `block` is live, from `owner`, and has the layout `old`.
+#[inline]
+pub(crate) unsafe fn grow_or_shrink(
+    owner: &impl Allocator,
+    block: NonNull<u8>,
+    old: Layout,
+    new: Layout,
+) -> Block {
+    if new.size() >= old.size() {
+        // SAFETY: the caller's contract, and the sizes are in order.
+        unsafe { owner.grow(block, old, new) }
+    } else {
+        // SAFETY: likewise.
+        unsafe { owner.shrink(block, old, new) }
+    }
 }
 
 /// Implements `Allocator` for a type that implements [`Blocks`]: `([generics] Type)`.

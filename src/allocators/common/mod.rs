@@ -28,7 +28,9 @@ mod blocks;
 mod buffer;
 mod inspect;
 mod owns;
+pub(crate) mod prefix;
 
+pub(crate) use blocks::grow_or_shrink;
 pub(crate) use blocks::{
     Block, Blocks, allocate, copy_out, dangling, deallocate, derive_allocator, resize,
 };
