@@ -2,13 +2,18 @@
 
 pub(crate) mod arenas;
 pub(crate) mod common;
+mod fixed;
+mod general;
 mod heap;
 mod nil;
+mod parts;
 mod wrappers;
 
 pub use crate::raw::lock::SpinLock;
 pub use arenas::{ArenaFrame, Checkpoint, DynamicArena};
 pub use common::{Capabilities, Inspect, Owns, Stats};
+pub use fixed::*;
+pub use general::*;
 pub use heap::Heap;
 pub use nil::Nil;
 pub use wrappers::{Compat, Damage, Fallback, Locked, Sanitized, Side};

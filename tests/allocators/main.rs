@@ -5,3 +5,5 @@ mod backing;
 mod conformance;
 
 mod arenas;
+mod fixed;
+mod general;

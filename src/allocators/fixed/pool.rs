@@ -1,0 +1,206 @@
+//! `Pool`: equal slots, with the free list inside the free ones.
+//!
+//! A request pops a slot and a free pushes one. A slot has no header.
+
+use core::alloc::Layout;
+use core::fmt;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use allocator_api2::alloc::{AllocError, Allocator};
+
+use super::slots::Slots;
+use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
+use crate::allocators::parts::{Source, Usage, widen};
+use crate::{Capabilities, Heap, Owns, Stats};
+
+/// Equal slots, allocated and freed in constant time and in any order.
+///
+/// Use it for many values of one size that come and go: tree nodes, messages, particles. A request
+/// that is larger or more aligned than a slot is refused. A slot is at least as large and as
+/// aligned as a pointer. [`TypedPool`](crate::TypedPool) takes the layout from a type.
+///
+/// ```
+/// use std::alloc::Layout;
+/// use tacit_alloc::{Box, Pool};
+///
+/// let pool = Pool::new(Layout::new::<[u64; 4]>());
+/// let point = Box::new_in([1_u64, 2, 3], &pool);
+/// assert_eq!(pool.stats().used, 32);
+/// assert!(Box::try_new_in([0_u64; 5], &pool).is_err());
+/// drop(point);
+/// assert_eq!(pool.stats().used, 0);
+/// ```
+pub struct Pool<'a, A: Allocator = Heap> {
+    slots: Slots,
+    max_size: usize,
+    align: usize,
+    usage: Usage,
+    source: Source<'a, A>,
+}
+
+const fn slot_align(slot: Layout) -> usize {
+    if slot.align() > size_of::<usize>() { slot.align() } else { size_of::<usize>() }
+}
+
+impl<'a> Pool<'a> {
+    /// Slots for `slot`, in chunks that it takes from the heap as it needs them.
+    pub const fn new(slot: Layout) -> Self {
+        Self::new_in(slot, Heap)
+    }
+
+    /// As many slots as fit in `buffer`, which may have any length and alignment.
+    pub const fn from_buffer(slot: Layout, buffer: &'a mut [MaybeUninit<u8>]) -> Self {
+        Self::over(slot, Source::fixed(Buffer::borrowed(buffer)))
+    }
+
+    /// As many slots as fit in one buffer of `bytes` from the heap.
+    ///
+    /// # Panics
+    /// If the heap refuses.
+    #[track_caller]
+    pub fn with_capacity(slot: Layout, bytes: usize) -> Self {
+        Self::with_capacity_in(slot, bytes, Heap)
+    }
+
+    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(slot: Layout, bytes: usize) -> Result<Self, AllocError> {
+        Self::try_with_capacity_in(slot, bytes, Heap)
+    }
+}
+
+impl<'a, A: Allocator> Pool<'a, A> {
+    /// Slots for `slot`, in chunks that it takes from `backing` as it needs them.
+    pub const fn new_in(slot: Layout, backing: A) -> Self {
+        Self::over(slot, Source::growing(backing))
+    }
+
+    /// As many slots as fit in one buffer of `bytes` from `backing`.
+    ///
+    /// # Panics
+    /// If `backing` refuses.
+    #[track_caller]
+    pub fn with_capacity_in(slot: Layout, bytes: usize, backing: A) -> Self {
+        let Ok(pool) = Self::try_with_capacity_in(slot, bytes, backing) else {
+            out_of_memory(bytes)
+        };
+        pool
+    }
+
+    /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
+    pub fn try_with_capacity_in(
+        slot: Layout,
+        bytes: usize,
+        backing: A,
+    ) -> Result<Self, AllocError> {
+        let buffer = Buffer::owned(bytes, slot_align(slot), false, backing)?;
+        Ok(Self::over(slot, Source::fixed(buffer)))
+    }
+
+    const fn over(slot: Layout, source: Source<'a, A>) -> Self {
+        let align = slot_align(slot);
+        let stride = if slot.size() == 0 { align } else { slot.size().next_multiple_of(align) };
+        Self {
+            slots: Slots::new(stride),
+            max_size: slot.size(),
+            align,
+            usage: Usage::new(),
+            source,
+        }
+    }
+
+    /// Frees every slot at once, and keeps the memory.
+    pub fn reset(&mut self) {
+        self.slots = Slots::new(self.slots.stride());
+        self.usage.clear();
+        self.source.rewind();
+    }
+
+    /// The bytes used and reserved now, and the most ever used. A block uses its whole slot.
+    pub fn stats(&self) -> Stats {
+        self.usage.stats(self.source.reserved())
+    }
+
+    /// What the pool supports.
+    pub fn capabilities(&self) -> Capabilities {
+        let max_block_size = Some(self.max_size);
+        Capabilities { single_frees: true, reset: true, resize_in_place: true, max_block_size }
+    }
+
+    #[inline(always)]
+    fn fits(&self, layout: Layout) -> bool {
+        // The first test of the alignment is decided at compile time for most types.
+        layout.size() <= self.max_size
+            && (layout.align() <= size_of::<usize>() || layout.align() <= self.align)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_slot(&self) -> Option<NonNull<u8>> {
+        let slot = self.slots.take().or_else(|| self.refill())?;
+        self.usage.add(self.slots.stride());
+        Some(slot)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refill(&self) -> Option<NonNull<u8>> {
+        let run = self.source.next_run(self.slots.stride(), self.align)?;
+        // SAFETY: the source's runs are exposed and unused, and `reset` forgets their slots.
+        unsafe { self.slots.add_run(run, self.align) };
+        self.slots.take()
+    }
+
+    fn scan(&self) {
+        self.source.scan();
+        let live = self.slots.count_live(|slot| {
+            self.source.find(slot).is_some_and(|run| self.slots.is_slot_of(run, self.align, slot))
+        });
+        assert_eq!(live * self.slots.stride(), self.usage.used(), "the slots do not add up");
+    }
+}
+
+// SAFETY: slots are disjoint and hold whatever `fits`. They lie in the source's runs, which stay
+// in place.
+unsafe impl<A: Allocator> Blocks for Pool<'_, A> {
+    #[inline(always)]
+    unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if self.fits(layout) { self.take_slot() } else { None }
+    }
+
+    #[inline(always)]
+    unsafe fn free_block(&self, block: NonNull<u8>, _: Layout) {
+        self.usage.remove(self.slots.stride());
+        // SAFETY: every block is a slot.
+        unsafe { self.slots.put_back(block) }
+    }
+
+    #[inline]
+    unsafe fn resize_block(
+        &self,
+        block: NonNull<u8>,
+        _: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        self.fits(new).then(|| widen(block))
+    }
+}
+
+derive_allocator!([A: Allocator] Pool<'_, A>);
+derive_inspect!([A: Allocator] Pool<'_, A>);
+
+// SAFETY: the blocks lie in the source's runs, which only this pool uses.
+unsafe impl<A: Allocator> Owns for Pool<'_, A> {
+    fn owns(&self, block: NonNull<u8>) -> bool {
+        self.source.find(block).is_some()
+    }
+}
+
+impl<A: Allocator> fmt::Debug for Pool<'_, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("size", &self.max_size)
+            .field("align", &self.align)
+            .field("stats", &self.stats())
+            .finish()
+    }
+}

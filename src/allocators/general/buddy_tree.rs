@@ -1,0 +1,238 @@
+//! Splitting and merging of power-of-two blocks in a span of any length.
+//!
+//! A block of order `k` has `1 << k` bytes and starts at a multiple of that from the *origin*, the
+//! span's first page boundary. Positions before the origin are negative, and wrap.
+//!
+//! Each pair of buddies has one bit, set when exactly one of the two is a whole free block. No two
+//! pairs meet at the same address, so that address indexes the bit. A buddy outside the span is
+//! never free, which is all it takes to use a span of any length.
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use super::bins::Bins;
+use crate::raw::cursor::{align_down, padding};
+
+pub(super) const MIN_BLOCK: usize = 16;
+pub(super) const PAGE: usize = 4096;
+/// The span that one byte of the bitmap covers.
+const SPAN_PER_BYTE: usize = 8 * MIN_BLOCK;
+
+/// The length of an aligned buffer that holds `span` bytes of blocks and their bitmap.
+pub(super) fn buffer_len(span: usize) -> usize {
+    span.saturating_add(span / SPAN_PER_BYTE + 1)
+}
+
+/// Blocks lie in `start..start + len`, and the bitmap follows them.
+pub(super) struct BuddyTree {
+    free: Bins<1>,
+    start: Cell<NonNull<u8>>,
+    len: Cell<usize>,
+    origin: Cell<usize>,
+}
+
+// SAFETY: the span belongs to the allocator that holds this value, and moves with it.
+unsafe impl Send for BuddyTree {}
+
+impl BuddyTree {
+    /// A tree with no memory.
+    pub(super) const fn new() -> Self {
+        let start = Cell::new(NonNull::dangling());
+        Self { free: Bins::new(), start, len: Cell::new(0), origin: Cell::new(0) }
+    }
+
+    /// The bytes for blocks.
+    pub(super) fn len(&self) -> usize {
+        self.len.get()
+    }
+
+    /// Makes all of a buffer free, less its bitmap.
+    ///
+    /// # Safety
+    /// The tree has no memory yet. The buffer is writable, and used for nothing else while it is.
+    pub(super) unsafe fn claim(&self, buffer: NonNull<u8>, buffer_len: usize) {
+        let skipped = padding(buffer.addr().get(), MIN_BLOCK);
+        let room = buffer_len.saturating_sub(skipped);
+        let bitmap_len = room / (SPAN_PER_BYTE + 1) + 1;
+        let len = align_down(room.saturating_sub(bitmap_len), MIN_BLOCK);
+        if len == 0 {
+            return;
+        }
+        // SAFETY: the span and its bitmap fit in the buffer, and the pieces tile the span.
+        unsafe {
+            let start = buffer.add(skipped);
+            start.add(len).write_bytes(0, bitmap_len);
+            self.start.set(start);
+            self.len.set(len);
+            self.origin.set(origin_of(buffer));
+            let mut offset = 0;
+            while offset < len {
+                let piece = start.add(offset);
+                let order = self.position(piece).trailing_zeros().min((len - offset).ilog2());
+                self.insert(piece, order as usize);
+                offset += 1 << order;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn position(&self, block: NonNull<u8>) -> usize {
+        block.addr().get().wrapping_sub(self.origin.get())
+    }
+
+    /// The start of the block of `order` that `inside` points into, with the buffer's provenance.
+    ///
+    /// # Safety
+    /// There is such a block.
+    #[inline(always)]
+    pub(super) unsafe fn block_around(&self, inside: NonNull<u8>, order: usize) -> NonNull<u8> {
+        let offset = self.position(inside) & ((1 << order) - 1);
+        // SAFETY: the caller's contract.
+        unsafe { self.start.get().with_addr(inside.addr()).sub(offset) }
+    }
+
+    /// The byte and the mask of the bit for `block` and its buddy.
+    ///
+    /// # Safety
+    /// `block` is a block of `order` in the span, and so is it for the methods below.
+    #[inline(always)]
+    unsafe fn pair_bit(&self, block: NonNull<u8>, order: usize) -> (*mut u8, u8) {
+        let start = self.start.get();
+        let to_middle = !self.position(block) & 1 << order;
+        let middle = block.addr().get() - start.addr().get() + to_middle;
+        // SAFETY: the middle is one end of the block, so at most `len`, which the bitmap covers.
+        let byte = unsafe { start.add(self.len() + middle / SPAN_PER_BYTE) };
+        (byte.as_ptr(), 1 << (middle / MIN_BLOCK % 8))
+    }
+
+    /// Notes that `block` or its buddy became free or ceased to be. Returns the bit as it was.
+    #[inline(always)]
+    unsafe fn flip(&self, block: NonNull<u8>, order: usize) -> bool {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let (byte, mask) = self.pair_bit(block, order);
+            byte.replace(*byte ^ mask) & mask != 0
+        }
+    }
+
+    /// Whether exactly one of `block` and its buddy is free.
+    unsafe fn is_half_free(&self, block: NonNull<u8>, order: usize) -> bool {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let (byte, mask) = self.pair_bit(block, order);
+            *byte & mask != 0
+        }
+    }
+
+    /// Lists an unused block whose buddy is not free.
+    #[inline(always)]
+    unsafe fn insert(&self, block: NonNull<u8>, order: usize) {
+        // SAFETY: the caller's contract. The smallest block holds a node.
+        unsafe {
+            self.flip(block, order);
+            self.free.insert(block.cast(), order);
+        }
+    }
+
+    /// Unlists a free block.
+    #[inline(always)]
+    unsafe fn remove(&self, block: NonNull<u8>, order: usize) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.flip(block, order);
+            self.free.remove(block.cast());
+        }
+    }
+
+    /// Splits the smallest free block that is large enough. `order` is at least 4.
+    #[inline(always)]
+    pub(super) fn take(&self, order: usize) -> Option<NonNull<u8>> {
+        let (found, node) = self.free.first_from(order)?;
+        // SAFETY: the node is a free block of order `found`.
+        unsafe {
+            self.remove(node.cast(), found);
+            self.shrink(node.cast(), found, order);
+        }
+        Some(node.cast())
+    }
+
+    /// Frees a block, merged with its buddy for as long as that is free.
+    ///
+    /// # Safety
+    /// `block` is a block of `order` that is not used again, with the buffer's provenance.
+    #[inline(never)]
+    pub(super) unsafe fn release(&self, mut block: NonNull<u8>, mut order: usize) {
+        // SAFETY: this block is not listed, so a set bit means that its buddy is.
+        unsafe {
+            while self.flip(block, order) {
+                let above_middle = self.position(block) & 1 << order;
+                block = block.sub(above_middle);
+                self.free.remove(block.add(above_middle ^ 1 << order).cast());
+                order += 1;
+            }
+            self.free.insert(block.cast(), order);
+        }
+    }
+
+    /// Frees all but the first `1 << new` bytes of a block. Does nothing unless `new < old`.
+    ///
+    /// # Safety
+    /// `block` is a live block of order `old`, with the buffer's provenance.
+    #[inline(always)]
+    pub(super) unsafe fn shrink(&self, block: NonNull<u8>, old: usize, new: usize) {
+        for order in new..old {
+            // SAFETY: this upper half's buddy holds the part that stays live.
+            unsafe { self.insert(block.add(1 << order), order) };
+        }
+    }
+
+    /// Grows a block over its buddies, if they all lie above it and are free.
+    ///
+    /// # Safety
+    /// As for `shrink`.
+    #[inline]
+    pub(super) unsafe fn grow(&self, block: NonNull<u8>, old: usize, new: usize) -> bool {
+        // SAFETY: each free buddy shows that the block of the next order is in the span.
+        unsafe {
+            let can_grow = self.position(block).trailing_zeros() as usize >= new
+                && (old..new).all(|order| self.is_half_free(block, order));
+            if can_grow {
+                (old..new).for_each(|order| self.remove(block.add(1 << order), order));
+            }
+            can_grow
+        }
+    }
+
+    /// Whether a block of `size` bytes could start at `block`.
+    pub(super) fn could_hold(&self, block: NonNull<u8>, size: usize) -> bool {
+        let offset = block.addr().get().wrapping_sub(self.start.get().addr().get());
+        size <= self.len() && offset <= self.len() - size && self.position(block) & (size - 1) == 0
+    }
+
+    /// Asserts that free blocks and set bits match one to one, and returns the free bytes.
+    pub(super) fn scan(&self) -> usize {
+        let (mut bytes, mut blocks) = (0, 0);
+        self.free.scan(|order, node| {
+            assert!(self.could_hold(node.cast(), 1 << order), "a free list leads to {node:p}");
+            // SAFETY: the block was just found to be in the span.
+            let is_marked = unsafe { self.is_half_free(node.cast(), order) };
+            assert!(is_marked, "the free block at {node:p} is unmarked or unmerged");
+            (bytes, blocks) = (bytes + (1 << order), blocks + 1);
+        });
+        if self.len() > 0 {
+            // SAFETY: the bitmap follows the span, and `claim` has initialised it.
+            let bitmap = unsafe {
+                let start = self.start.get().add(self.len());
+                NonNull::slice_from_raw_parts(start, buffer_len(self.len()) - self.len()).as_ref()
+            };
+            let marks: usize = bitmap.iter().map(|byte| byte.count_ones() as usize).sum();
+            assert_eq!(marks, blocks, "the bitmap was overwritten");
+        }
+        bytes
+    }
+}
+
+/// The first page boundary at or after `buffer`. It wraps to zero in the last page.
+pub(super) fn origin_of(buffer: NonNull<u8>) -> usize {
+    buffer.addr().get().wrapping_add(padding(buffer.addr().get(), PAGE))
+}

@@ -1,0 +1,202 @@
+//! A two-level segregated fit heap, apart from where its memory comes from.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use super::gaps::{GRANULE, Gaps, MIN_BLOCK};
+use super::recent::Recent;
+use super::regions::{REGION_OVERHEAD, Regions};
+use crate::allocators::parts::{Usage, expose, widen};
+use crate::raw::cursor::align_down;
+
+/// Blocks of fewer granules than this are kept unmerged for a while.
+const SMALL_CLASSES: usize = 66;
+/// Each class keeps one block for this many bytes of heap, so a small heap fragments less.
+const HEAP_PER_KEPT_BLOCK: usize = 4 << 10;
+
+/// The bytes that a block takes: its payload and a tag.
+#[inline(always)]
+pub(super) fn block_size(layout: Layout) -> usize {
+    align_down(layout.size() + GRANULE, GRANULE).max(MIN_BLOCK)
+}
+
+/// The length of an aligned run that is sure to hold a block, as a region of its own.
+pub(super) fn region_size(layout: Layout) -> usize {
+    // A layout's size plus its alignment is at most `isize::MAX + 1`.
+    REGION_OVERHEAD + block_size(layout) + layout.align().saturating_sub(GRANULE)
+}
+
+/// `capacity = used + bytes in gaps + bytes in recent`. At most `DEPTH` blocks of each small size
+/// are unmerged.
+pub(super) struct Tlsf<const DEPTH: usize> {
+    pub(super) usage: Usage,
+    recent: Recent<SMALL_CLASSES>,
+    gaps: Gaps,
+    regions: Regions,
+    capacity: Cell<usize>,
+}
+
+impl<const DEPTH: usize> Tlsf<DEPTH> {
+    pub(super) const fn new() -> Self {
+        Self {
+            usage: Usage::new(),
+            recent: Recent::new(),
+            gaps: Gaps::new(),
+            regions: Regions::new(),
+            capacity: Cell::new(0),
+        }
+    }
+
+    /// Allocates from the regions. When they are full, `grow` may add memory and say so.
+    #[inline(always)]
+    pub(super) fn allocate(
+        &self,
+        layout: Layout,
+        grow: impl Fn(Layout) -> bool,
+    ) -> Option<NonNull<u8>> {
+        let size = block_size(layout);
+        let block = match self.recent.take(size / GRANULE, layout.align()) {
+            Some(block) => block,
+            None => self.cut(layout, grow)?,
+        };
+        self.usage.add(size);
+        Some(block)
+    }
+
+    #[inline(never)]
+    fn cut(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
+        let (size, align) = (block_size(layout), layout.align());
+        loop {
+            if let Some(block) = self.gaps.take(size, align) {
+                return Some(block);
+            }
+            core::hint::cold_path();
+            if !self.merge_recent() {
+                let found = self.gaps.search(size, align);
+                if found.is_some() || !grow(layout) {
+                    return found;
+                }
+            }
+        }
+    }
+
+    /// Whether there was anything to merge.
+    #[inline(never)]
+    fn merge_recent(&self) -> bool {
+        // SAFETY: a recent block is unused, and its class is its size in granules.
+        self.recent
+            .drain(|class, block| unsafe { self.gaps.release(block.as_ptr(), class * GRANULE) })
+    }
+
+    /// # Safety
+    /// `block` is live, from this heap, and has `layout`.
+    #[inline(always)]
+    pub(super) unsafe fn free(&self, block: NonNull<u8>, layout: Layout) {
+        let (block, size) = (widen(block), block_size(layout));
+        self.usage.remove(size);
+        // SAFETY: the caller's contract. A link does not reach the tag of the smallest block.
+        unsafe {
+            if !self.recent.keep(size / GRANULE, block) {
+                self.gaps.release(block.as_ptr(), size);
+            }
+        }
+    }
+
+    /// Resizes in place, if there is room.
+    ///
+    /// # Safety
+    /// `block` is live, from this heap, and has the layout `old`.
+    #[inline]
+    pub(super) unsafe fn resize(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let (block, old, new) = (widen(block), block_size(old), block_size(new));
+        // SAFETY: the caller's contract.
+        unsafe { self.gaps.resize(block.as_ptr(), old, new) }.then(|| {
+            self.usage.remove(old);
+            self.usage.add(new);
+            block
+        })
+    }
+
+    /// Adds `run`, unless it is too small for a block.
+    ///
+    /// # Safety
+    /// The run is writable, and used for nothing else for as long as this heap is.
+    pub(super) unsafe fn add_region(&self, run: NonNull<[u8]>) -> bool {
+        expose(run.cast());
+        // SAFETY: the caller's contract. A new header ends with a clear tag.
+        unsafe { self.regions.add(run).map(|(start, len)| self.add_space(start, len)).is_some() }
+    }
+
+    /// # Safety
+    /// `start` is a boundary, and the `len` bytes above it are the unused end of its region.
+    unsafe fn add_space(&self, start: *mut u8, len: usize) {
+        self.capacity.update(|capacity| capacity + len);
+        self.recent.deepen(DEPTH.min(self.capacity.get() / HEAP_PER_KEPT_BLOCK));
+        // SAFETY: with a boundary at their end, the bytes are a block that nobody uses.
+        unsafe {
+            Gaps::mark_boundary(start.wrapping_add(len));
+            self.gaps.release(start, len);
+        }
+    }
+
+    /// Frees every block.
+    pub(super) fn reset(&mut self) {
+        (self.recent, self.gaps) = (Recent::new(), Gaps::new());
+        self.capacity.set(0);
+        self.usage.clear();
+        for (start, len) in self.regions.iter() {
+            // SAFETY: `&mut self` has ended the use of every block.
+            unsafe {
+                Gaps::mark_boundary(start);
+                self.add_space(start, len);
+            }
+        }
+    }
+
+    pub(super) fn contains(&self, block: NonNull<u8>) -> bool {
+        self.regions.contain(block.as_ptr(), 1)
+    }
+
+    pub(super) fn scan(&self) {
+        let could_hold = |block, size| self.regions.could_hold(block, size);
+        let is_block = |block: NonNull<u8>, size| could_hold(block.as_ptr(), size);
+        let free = self.gaps.scan(could_hold) + self.recent.scan(|class| class * GRANULE, is_block);
+        let capacity: usize = self.regions.iter().map(|(_, len)| len).sum();
+        assert_eq!(capacity, self.capacity.get(), "a region's header was overwritten");
+        assert_eq!(free + self.usage.used(), capacity, "the blocks do not add up");
+    }
+}
+
+/// For memory that grows at its end.
+#[cfg(target_arch = "wasm32")]
+impl<const DEPTH: usize> Tlsf<DEPTH> {
+    /// Where the newest region ends, and how many bytes below that are one gap.
+    pub(super) fn top(&self) -> Option<(*mut u8, usize)> {
+        let end = self.regions.iter().next().map(|(start, len)| start.wrapping_add(len))?;
+        // SAFETY: a region ends at a boundary.
+        Some((end, unsafe { Gaps::size_below(end) }))
+    }
+
+    /// Adds `run`, as part of the newest region if it starts where that ends.
+    ///
+    /// # Safety
+    /// As for `add_region`. The run is whole granules, and one pointer may reach all regions.
+    pub(super) unsafe fn append(&self, run: NonNull<[u8]>) {
+        // SAFETY: the caller's contract, and a region ends at a boundary.
+        unsafe {
+            match self.top() {
+                Some((end, _)) if end == run.as_ptr().cast() => {
+                    self.regions.lengthen_newest(run.len());
+                    self.add_space(end, run.len());
+                }
+                _ => _ = self.add_region(run),
+            }
+        }
+    }
+}

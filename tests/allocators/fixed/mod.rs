@@ -1,0 +1,4 @@
+//! The allocators with slots of fixed sizes.
+
+mod pool;
+mod slab;
