@@ -17,7 +17,7 @@ use crate::allocators::common::{
     Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
 };
 use crate::allocators::parts::{ChunkList, Usage, widen};
-use crate::{Capabilities, Heap, Owns, SizeClassError, SlabReport, Stats, Vec};
+use crate::{Capabilities, Heap, Owns, Sanitized, SizeClassError, SlabReport, Stats, Vec};
 
 /// Size classes cut from 16 KiB slabs. Frees are reused, and a drop releases everything.
 ///
@@ -28,13 +28,16 @@ use crate::{Capabilities, Heap, Owns, SizeClassError, SlabReport, Stats, Vec};
 /// its kin return lasts until then too.
 ///
 /// ```
-/// use tacit_alloc::Slab;
+/// use tacit_alloc::{Box, Locked, Slab};
 ///
 /// let slab = Slab::new();
 /// let name = slab.alloc_str("slab");
 /// let mut primes = slab.vec_with_capacity::<u8>(3);
 /// primes.extend([2, 3, 5, 7, 11]); // still in its 8-byte slot
 /// assert_eq!((&*name, slab.stats().used), ("slab", 16));
+///
+/// static SHARED: Locked<Slab> = Locked::new(Slab::new());
+/// assert_eq!(*Box::new_in(7, &SHARED), 7);
 /// ```
 pub struct Slab<A: Allocator = Heap> {
     classes: SizeClasses,
@@ -48,6 +51,17 @@ impl Slab {
     /// The default classes, over the heap.
     pub const fn new() -> Self {
         Self::new_in(Heap)
+    }
+
+    /// The default classes, with a red zone on each side of every block.
+    ///
+    /// ```
+    /// let slab = tacit_alloc::Slab::sanitized();
+    /// let _guarded = tacit_alloc::Box::new_in(7, &slab);
+    /// assert_eq!(slab.check(), Ok(()));
+    /// ```
+    pub const fn sanitized() -> Sanitized<Self> {
+        Sanitized::new(Self::new())
     }
 
     /// Classes of the given sizes, over the heap.

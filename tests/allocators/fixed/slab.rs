@@ -1,4 +1,4 @@
-use tacit_alloc::{Allocator, Inspect, Owns, SizeClassError, Slab};
+use tacit_alloc::{Allocator, Inspect, Locked, Owns, SizeClassError, Slab};
 
 use crate::backing::Backing;
 use crate::conformance::layout;
@@ -7,6 +7,7 @@ use crate::conformance::model::Model;
 conformance!(default_classes, Slab::new(), reset);
 conformance!(odd_classes, Slab::with_classes(&[24, 40, 48, 200, 320, 8184]), reset);
 conformance!(no_classes, Slab::with_classes(&[]), reset);
+conformance!(sanitized, Slab::sanitized());
 conformance_over_backing!(survives_its_backing, |backing| Some(Slab::new_in(backing)));
 
 #[test]
@@ -109,4 +110,20 @@ fn the_scan_finds_a_write_after_a_free() {
     let slab = Slab::new();
     crate::general::scribble_on_a_freed_block(&slab, layout(40, 8));
     slab.check_invariants();
+}
+
+#[test]
+fn a_locked_static_serves_many_threads() {
+    static SLAB: Locked<Slab> = Locked::new(Slab::new());
+    let workers = [1_u8, 2, 3, 4].map(|byte| {
+        std::thread::spawn(move || {
+            let fill = |len| tacit_alloc::allocator_api2::vec::from_elem_in(byte, len, &SLAB);
+            (byte, Vec::from_iter((0..5000).step_by(7).map(fill)))
+        })
+    });
+    for (byte, blocks) in workers.map(|worker| worker.join().unwrap()) {
+        assert!(blocks.iter().flatten().all(|&found| found == byte));
+    }
+    SLAB.check_invariants();
+    assert_eq!(SLAB.stats().used, 0);
 }
