@@ -27,7 +27,7 @@ pub use allocators::*;
 #[doc(hidden)]
 pub use tacit_alloc_macros as __macros;
 #[cfg(feature = "std")]
-pub use tacit_alloc_macros::main;
+pub use macros::main;
 #[cfg(feature = "std")]
 pub use {
     context::arena::{Arena, ArenaMonitor},

@@ -8,6 +8,22 @@
 ///
 /// An `.await` written in the block is a compile error, unless it is inside an `async` block,
 /// closure or function there. Use `fut.with_allocator(a)` instead.
+///
+/// ```
+/// use tacit_alloc::{Arena, Implicit, with_allocator};
+///
+/// #[global_allocator]
+/// static ALLOCATOR: Implicit = Implicit::system();
+///
+/// fn main() -> Result<(), serde_json::Error> {
+///     let mut arena = Arena::new();
+///     let words: Vec<String> = with_allocator!(&arena, { serde_json::from_str(r#"["a", "b"]"#)? });
+///     // The vector and its two strings are still live, so the reset leaves them alone.
+///     assert_eq!(arena.reset().blocks, 3);
+///     assert_eq!(words, ["a", "b"]);
+///     Ok(())
+/// }
+/// ```
 #[macro_export]
 macro_rules! with_allocator {
     ($($arguments:tt)*) => {
@@ -25,6 +41,21 @@ macro_rules! with_allocator {
 ///
 /// Neither form is a closure: `?`, `return`, `break` and `continue` work as usual. As in
 /// [`with_allocator!`], `.await` is a compile error.
+///
+/// ```
+/// use tacit_alloc::{temp_guard, tformat};
+///
+/// let width = temp_guard!({ tformat!("{:.2}", 12.5).len() });
+/// assert_eq!(width, 5);
+///
+/// let median = temp_guard!(|temp| {
+///     let mut sorted = tacit_alloc::Vec::new_in(temp);
+///     sorted.extend([9, 2, 4]);
+///     sorted.sort_unstable();
+///     sorted[1]
+/// });
+/// assert_eq!(median, 4);
+/// ```
 #[macro_export]
 macro_rules! temp_guard {
     ($($arguments:tt)*) => {
@@ -33,9 +64,32 @@ macro_rules! temp_guard {
 }
 
 /// Like [`format!`](std::format), but the `String` comes from the temp allocator.
+///
+/// It is an ordinary `String`, and stays valid if it outlives the guard around it.
+///
+/// ```
+/// let id = 7;
+/// assert_eq!(tacit_alloc::tformat!("/orders/{id:03}"), "/orders/007");
+/// ```
 #[macro_export]
 macro_rules! tformat {
     ($($arguments:tt)*) => {{
         $crate::__private::tformat(::core::format_args!($($arguments)*))
     }};
 }
+
+/// ```
+/// use tacit_alloc::{Arena, Implicit, with_allocator};
+///
+/// #[global_allocator]
+/// static ALLOCATOR: Implicit = Implicit::system();
+///
+/// #[tacit_alloc::main]
+/// fn main() -> Result<(), std::num::ParseIntError> {
+///     let arena = Arena::new();
+///     let number: u32 = with_allocator!(&arena, { "4".repeat(2).parse()? });
+///     assert_eq!(number, 44);
+///     Ok(())
+/// }
+/// ```
+pub use tacit_alloc_macros::main;

@@ -17,6 +17,9 @@ mod with_allocator;
 use proc_macro::TokenStream;
 
 /// Runs a function's body inside `runtime::run`.
+///
+/// The signature and the other attributes stay as they are. On an `async fn`, put it below the
+/// attribute that starts the executor, such as `#[tokio::main]`.
 #[proc_macro_attribute]
 pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
     main_attribute::expand(arguments.into(), item.into()).into()

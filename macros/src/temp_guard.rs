@@ -22,9 +22,13 @@ pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<Token
     };
     let pattern = parameter.map_or_else(|| quote!(_), |pattern| quote!(#(#pattern)*));
     let body = scoped_block::body(code, AWAIT);
+    // `pin!` would make the guard a nameless temporary. Pinning it by hand is sound, because the
+    // body cannot name it: it is either hygienic or shadowed.
+    let mut_guard = quote_spanned!(guard.span()=> mut #guard);
     Ok(quote_spanned!(Span::mixed_site()=> {
-        let #guard = ::core::pin::pin!(#krate::__private::TempGuard::new());
-        let #pattern = #krate::__private::TempGuard::enter(#guard);
+        let #mut_guard = #krate::__private::TempGuard::new();
+        let pinned = unsafe { ::core::pin::Pin::new_unchecked(&#mut_guard) };
+        let #pattern = #krate::__private::TempGuard::enter(pinned);
         #body
     }))
 }
