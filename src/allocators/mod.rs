@@ -10,8 +10,8 @@ mod parts;
 mod wrappers;
 
 pub use crate::raw::lock::SpinLock;
-pub use arenas::{ArenaFrame, Checkpoint, DynamicArena};
-pub use common::{Capabilities, Inspect, Owns, Stats};
+pub use arenas::*;
+pub use common::{Capabilities, GrowInPlace, Inspect, Owns, Stats};
 pub use fixed::*;
 pub use general::*;
 pub use heap::Heap;

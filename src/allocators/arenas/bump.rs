@@ -7,6 +7,8 @@ use core::ptr::{self, NonNull};
 use crate::Stats;
 use crate::raw::cursor;
 
+pub(super) const NO_REGION: NonNull<[u8]> = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
+
 /// A cursor that moves up through one region, and the count of what it has handed out.
 ///
 /// Positions point at the byte *before* the place they stand for, which makes aligning a single
@@ -89,8 +91,9 @@ impl Bump {
         NonNull::new(last.with_addr(block.addr().get()))
     }
 
+    /// Makes `last`, which is in the region or just before it, the last byte taken.
     #[inline(always)]
-    fn move_to(&self, last: *mut u8) {
+    pub(super) fn move_to(&self, last: *mut u8) {
         self.high.set(self.high.get().max(self.last.replace(last)));
     }
 
@@ -113,7 +116,7 @@ impl Bump {
 
     /// Leaves the region, with `elsewhere` bytes still in use.
     pub(super) fn leave(&self, elsewhere: usize) {
-        self.enter(NonNull::from_ref(&[]), 0, elsewhere);
+        self.enter(NO_REGION, 0, elsewhere);
     }
 
     /// Records that a block outside the region went from `old` to `new` bytes.
@@ -121,6 +124,11 @@ impl Bump {
         self.peak.set(self.peak());
         self.high.set(self.last.get());
         self.elsewhere.set(self.elsewhere.get() - old + new);
+    }
+
+    /// The last byte taken and the last on offer.
+    pub(super) fn bounds(&self) -> (*mut u8, usize) {
+        (self.last.get(), self.limit.get().addr())
     }
 
     /// Bytes used in the region.

@@ -131,7 +131,7 @@ impl<'a, A: Rewind> ArenaFrame<'a, A> {
         Self { arena, exclusive: PhantomData }
     }
 
-    typed_methods!('a, |frame| frame.arena);
+    typed_methods!('a, |frame| frame.arena.into());
     checkpoint_methods!(A);
 }
 

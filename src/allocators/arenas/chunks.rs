@@ -181,12 +181,12 @@ impl<A: Allocator> Chunks<A> {
         }
     }
 
-    /// About doubles the arena, but stays within what a reset keeps for as long as it can.
-    fn next_size(&self, needed: usize) -> usize {
+    /// About doubles the arena, but stays within its limit and its retention while it can.
+    pub(super) fn next_size(&self, needed: usize) -> usize {
         let doubled = (self.reserved().min(LARGEST) + 1).next_power_of_two();
-        let size = doubled.clamp(self.smallest, self.largest);
-        let kept = self.retention.saturating_sub(self.reserved());
-        needed.max(if needed <= kept { size.min(kept) } else { size })
+        let left = [self.limit, self.retention].map(|bound| bound.saturating_sub(self.reserved()));
+        let left = left.into_iter().filter(|&left| left >= needed.max(1));
+        left.fold(doubled.clamp(self.smallest, self.largest), usize::min).max(needed)
     }
 
     /// The layout of a chunk of `size` that replaces `replaced` bytes, if the limit allows it.

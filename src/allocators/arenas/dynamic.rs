@@ -6,23 +6,26 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::fmt;
 use core::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator};
 
-use super::bump::Bump;
+use super::bump::{Bump, NO_REGION};
 use super::checkpoint::{Rewind, checkpoint_methods};
 use super::chunks::{self, Chunk, Chunks};
 use super::typed::typed_methods;
 use crate::allocators::common::{
-    Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
+    Blocks, copy_out, derive_allocator, derive_grow_in_place, derive_inspect, out_of_memory,
 };
+use crate::raw::cursor;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 const FIRST_CHUNK: usize = 4096;
 /// Freeing a smaller block skips the check for a chunk of its own.
-const LARGE_BLOCK: usize = 1024;
+pub(super) const LARGE_BLOCK: usize = 1024;
+
+/// `GrowInPlace::grow_in_place`, for a backing that has it.
+pub(super) type Grow<A> = unsafe fn(&A, NonNull<u8>, Layout, usize) -> bool;
 
 /// An arena that grows by chunks from a backing allocator.
 ///
@@ -44,11 +47,11 @@ const LARGE_BLOCK: usize = 1024;
 /// assert_eq!(arena.stats().used, 0);
 /// ```
 pub struct DynamicArena<A: Allocator = Heap> {
-    bump: Bump,
+    pub(super) bump: Bump,
     current: Cell<Option<Chunk>>,
     /// Whether a reset has more to do than to move the cursor back.
     untidy: Cell<bool>,
-    chunks: Chunks<A>,
+    pub(super) chunks: Chunks<A>,
 }
 
 impl DynamicArena {
@@ -75,11 +78,15 @@ impl DynamicArena {
 impl<A: Allocator> DynamicArena<A> {
     /// An arena over `backing`. It allocates nothing until it is used.
     pub const fn new_in(backing: A) -> Self {
+        Self::starting_at(FIRST_CHUNK, backing)
+    }
+
+    pub(super) const fn starting_at(first_chunk: usize, backing: A) -> Self {
         Self {
             bump: Bump::empty(),
             current: Cell::new(None),
             untidy: Cell::new(false),
-            chunks: Chunks::new(FIRST_CHUNK, backing),
+            chunks: Chunks::new(first_chunk, backing),
         }
     }
 
@@ -192,6 +199,32 @@ impl<A: Allocator> DynamicArena<A> {
         Some(block)
     }
 
+    /// Makes room for `layout` in the current chunk, if `grow` can lengthen that where it stands.
+    ///
+    /// # Safety
+    /// `grow` acts as `GrowInPlace::grow_in_place`.
+    pub(super) unsafe fn extend_current(&self, layout: Layout, grow: Grow<A>) -> Option<()> {
+        let chunk = self.current.get().filter(|&chunk| Some(chunk) == self.chunks.newest())?;
+        let offset = self.bump.offset();
+        let padding = cursor::padding(chunk.data().addr().get() + offset, layout.align());
+        let needed = offset.checked_add(padding + layout.size())?;
+        let ample = needed.max(chunk.data().len() + self.chunks.next_size(0));
+        let grown = [ample, needed].into_iter().find_map(|len| {
+            // SAFETY: the chunk is the backing's, with the layout `old`, and does not move.
+            unsafe {
+                self.chunks.grow_newest(
+                    Layout::array::<u8>(len).ok()?,
+                    |backing, start, old, new| {
+                        grow(backing, start, old, new.size()).then_some(start)
+                    },
+                )
+            }
+        })?;
+        self.enter(Some(grown), offset, self.bump.used() - offset);
+        self.untidy.set(self.untidy.get() || self.chunks.reserved() > self.chunks.retention);
+        Some(())
+    }
+
     fn set_used(&self, lone: Chunk, used: usize) {
         self.bump.count_elsewhere(lone.used.replace(used), used);
     }
@@ -205,7 +238,7 @@ impl<A: Allocator> DynamicArena<A> {
     }
 
     #[inline(never)]
-    fn free_large(&self, block: NonNull<u8>) {
+    pub(super) fn free_large(&self, block: NonNull<u8>) {
         if self.lone_chunk(block).is_some() {
             self.bump.count_elsewhere(self.chunks.retire_newest(), 0);
         }
@@ -216,7 +249,7 @@ impl<A: Allocator> DynamicArena<A> {
     ///
     /// # Safety
     /// `block` is live and from this arena.
-    unsafe fn grow_lone(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
+    pub(super) unsafe fn grow_lone(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
         let (mut chunk, offset) = self.lone_chunk(block)?;
         if offset != 0 || new.align() > chunks::ALIGN {
             return None;
@@ -250,7 +283,7 @@ impl<A: Allocator> DynamicArena<A> {
         self.chunks.scan();
         self.record_current();
         let current = self.current.get();
-        self.bump.scan(current.map_or(NonNull::from_ref(&[]), Chunk::data));
+        self.bump.scan(current.map_or(NO_REGION, Chunk::data));
         assert!(current.is_none_or(|current| self.chunks.in_use().any(|chunk| chunk == current)));
         let used: usize = self.chunks.in_use().map(|chunk| chunk.used.get()).sum();
         assert_eq!(used, self.bump.used(), "the chunks' usage does not add up");
@@ -309,7 +342,9 @@ unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
 }
 
 derive_allocator!([A: Allocator] DynamicArena<A>);
+derive_grow_in_place!([A: Allocator] DynamicArena<A>);
 derive_inspect!([A: Allocator] DynamicArena<A>);
+super::debug_as_stats!([A: Allocator] DynamicArena<A>);
 
 // SAFETY: every block lies in a chunk in use, and only this arena allocates from those.
 unsafe impl<A: Allocator> Owns for DynamicArena<A> {
@@ -351,11 +386,5 @@ impl<A: Allocator> Rewind for DynamicArena<A> {
 impl<A: Allocator + Default> Default for DynamicArena<A> {
     fn default() -> Self {
         Self::new_in(A::default())
-    }
-}
-
-impl<A: Allocator> fmt::Debug for DynamicArena<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("DynamicArena").field(&self.stats()).finish()
     }
 }

@@ -3,14 +3,31 @@
 //! `bump` is the cursor, and the arenas differ in where its memory comes from. `typed` and
 //! `checkpoint` hold the methods that all of them have.
 
+#[cfg(all(feature = "std", any(unix, windows)))]
+mod bootstrapped;
+mod buffer;
 mod bump;
 mod checkpoint;
 mod chunks;
 mod dynamic;
+mod local;
+#[cfg(all(feature = "std", any(unix, windows)))]
+mod reservation;
+mod shared;
 pub(crate) mod typed;
+#[cfg(all(feature = "std", any(unix, windows)))]
+mod virtual_memory;
 
+pub use buffer::BufferArena;
 pub use checkpoint::{ArenaFrame, Checkpoint};
 pub use dynamic::DynamicArena;
+pub use local::LocalArena;
+pub use shared::SharedArena;
+#[cfg(all(feature = "std", any(unix, windows)))]
+pub use {
+    bootstrapped::Bootstrapped,
+    virtual_memory::{PositionError, VirtualArena},
+};
 
 const CAPABILITIES: crate::Capabilities = crate::Capabilities {
     single_frees: false,
@@ -18,6 +35,18 @@ const CAPABILITIES: crate::Capabilities = crate::Capabilities {
     resize_in_place: true,
     max_block_size: None,
 };
+
+/// Implements `Debug` as the arena's name and statistics: `([generics] Name<parameters>)`.
+macro_rules! debug_as_stats {
+    ([$($generics:tt)*] $name:ident $($parameters:tt)*) => {
+        impl<$($generics)*> core::fmt::Debug for $name $($parameters)* {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.stats()).finish()
+            }
+        }
+    };
+}
+use debug_as_stats;
 
 fn contains(region: core::ptr::NonNull<[u8]>, block: core::ptr::NonNull<u8>) -> bool {
     block.addr().get().wrapping_sub(region.addr().get()) < region.len()

@@ -1,16 +1,35 @@
 //! The typed methods of every arena, written once over `Allocator`.
 //!
-//! A block is never freed while it is borrowed, so it lasts as long as the borrow of its
-//! allocator. Closures, iterators and `Clone` may allocate from the same arena: each block is
-//! taken before they run. If they panic, the values made so far are forgotten.
-#![expect(clippy::mut_from_ref, reason = "each call returns a new block")]
+//! Closures, iterators and `Clone` may allocate from the same arena: each block is taken before
+//! they run. If they panic, the values made so far are forgotten.
 
 use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 use core::{fmt, slice, str};
 
 use allocator_api2::alloc::{AllocError, Allocator};
 use allocator_api2::vec::Vec;
+
+/// An allocator whose blocks last for `'a`, unless they are freed.
+pub(crate) struct Lasting<'a, 'b, A>(&'b A, PhantomData<&'a ()>);
+
+impl<'a, A: Allocator> From<&'a A> for Lasting<'a, 'a, A> {
+    #[inline(always)]
+    fn from(arena: &'a A) -> Self {
+        Self(arena, PhantomData)
+    }
+}
+
+impl<'b, A: Allocator> Lasting<'_, 'b, A> {
+    /// # Safety
+    /// The blocks of `arena` do last for `'a`, even if `arena` does not.
+    #[inline(always)]
+    pub(crate) unsafe fn new(arena: &'b A) -> Self {
+        Self(arena, PhantomData)
+    }
+}
 
 /// A request that failed, and its size in bytes.
 pub(crate) struct Refused(usize);
@@ -43,11 +62,11 @@ fn uninit<T>(arena: &impl Allocator, len: usize) -> Result<NonNull<T>, Refused> 
 }
 
 #[inline(always)]
-pub(crate) fn value<T>(
-    arena: &impl Allocator,
+pub(crate) fn value<'a, T>(
+    arena: Lasting<'a, '_, impl Allocator>,
     make: impl FnOnce() -> T,
-) -> Result<&mut T, Refused> {
-    let mut slot = uninit(arena, 1)?;
+) -> Result<&'a mut T, Refused> {
+    let mut slot = uninit(arena.0, 1)?;
     // SAFETY: the block is new and fits a `T`.
     unsafe {
         slot.write(make());
@@ -57,10 +76,10 @@ pub(crate) fn value<T>(
 
 #[inline(always)]
 pub(crate) fn copied<'a, T: Copy>(
-    arena: &'a impl Allocator,
+    arena: Lasting<'a, '_, impl Allocator>,
     items: &[T],
 ) -> Result<&'a mut [T], Refused> {
-    let block = arena.allocate(Layout::for_value(items));
+    let block = arena.0.allocate(Layout::for_value(items));
     let start = block.map_err(|_| Refused(size_of_val(items)))?.cast::<T>().as_ptr();
     // SAFETY: the block is new and fits the items.
     unsafe {
@@ -70,18 +89,21 @@ pub(crate) fn copied<'a, T: Copy>(
 }
 
 #[inline(always)]
-pub(crate) fn text<'a>(arena: &'a impl Allocator, text: &str) -> Result<&'a mut str, Refused> {
+pub(crate) fn text<'a>(
+    arena: Lasting<'a, '_, impl Allocator>,
+    text: &str,
+) -> Result<&'a mut str, Refused> {
     // SAFETY: the bytes are a copy of a `str`.
     Ok(unsafe { str::from_utf8_unchecked_mut(copied(arena, text.as_bytes())?) })
 }
 
 #[inline(always)]
-pub(crate) fn filled<T>(
-    arena: &impl Allocator,
+pub(crate) fn filled<'a, T>(
+    arena: Lasting<'a, '_, impl Allocator>,
     len: usize,
     mut make: impl FnMut(usize) -> T,
-) -> Result<&mut [T], Refused> {
-    let start = uninit::<T>(arena, len)?;
+) -> Result<&'a mut [T], Refused> {
+    let start = uninit::<T>(arena.0, len)?;
     // SAFETY: the block is new and fits `len` items, all of which the loop writes.
     unsafe {
         (0..len).for_each(|index| start.add(index).write(make(index)));
@@ -98,17 +120,19 @@ fn reserve<T>(items: &mut Vec<T, impl Allocator>, more: usize) -> Result<(), Ref
 
 /// An arena never refuses to shrink a block that keeps its alignment.
 #[inline]
-fn finish<T>(mut items: Vec<T, &impl Allocator>) -> &mut [T] {
+fn finish<'a, T, A: Allocator>(mut items: Vec<T, &A>, _: Lasting<'a, '_, A>) -> &'a mut [T] {
     items.shrink_to_fit();
-    items.leak()
+    let mut items = ManuallyDrop::new(items);
+    // SAFETY: the vector is forgotten, and its block is from the arena.
+    unsafe { slice::from_raw_parts_mut(items.as_mut_ptr(), items.len()) }
 }
 
 #[inline]
-pub(crate) fn collected<T>(
-    arena: &impl Allocator,
+pub(crate) fn collected<'a, T>(
+    arena: Lasting<'a, '_, impl Allocator>,
     mut source: impl Iterator<Item = T>,
-) -> Result<&mut [T], Refused> {
-    let mut items = Vec::new_in(arena);
+) -> Result<&'a mut [T], Refused> {
+    let mut items = Vec::new_in(arena.0);
     while let Some(first) = source.next() {
         reserve(&mut items, source.size_hint().0.saturating_add(1))?;
         items.push(first);
@@ -124,7 +148,7 @@ pub(crate) fn collected<T>(
             break;
         }
     }
-    Ok(finish(items))
+    Ok(finish(items, arena))
 }
 
 struct Writer<A: Allocator> {
@@ -149,29 +173,29 @@ impl<A: Allocator> fmt::Write for Writer<A> {
 #[inline]
 #[track_caller]
 pub(crate) fn formatted<'a>(
-    arena: &'a impl Allocator,
+    arena: Lasting<'a, '_, impl Allocator>,
     arguments: fmt::Arguments<'_>,
 ) -> Result<&'a mut str, Refused> {
     if let Some(literal) = arguments.as_str() {
         return text(arena, literal);
     }
-    let mut writer = Writer { bytes: Vec::new_in(arena), refused: None };
+    let mut writer = Writer { bytes: Vec::new_in(arena.0), refused: None };
     let written = fmt::write(&mut writer, arguments);
     if let Some(refused) = writer.refused {
         return Err(refused);
     }
     written.expect("a formatting trait returned an error though its output did not");
     // SAFETY: only whole `str`s were written.
-    Ok(unsafe { str::from_utf8_unchecked_mut(finish(writer.bytes)) })
+    Ok(unsafe { str::from_utf8_unchecked_mut(finish(writer.bytes, arena)) })
 }
 
 /// Writes the typed methods, with their `try_` twins, into an `impl` block.
 ///
-/// `('_)` is for an arena itself. `('a, |this| ..)` allocates from the `&'a` arena that the
+/// `('_)` is for an arena itself. `('a, |this| ..)` allocates from the [`Lasting`] that the
 /// expression gives.
 macro_rules! typed_methods {
     ($life:lifetime) => {
-        $crate::allocators::arenas::typed::typed_methods!($life, |arena| arena);
+        $crate::allocators::arenas::typed::typed_methods!($life, |arena| arena.into());
     };
     ($life:lifetime, |$this:ident| $arena:expr) => {
         $crate::allocators::arenas::typed::typed_methods! { @twins $life, |$this| $arena;

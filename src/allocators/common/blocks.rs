@@ -49,6 +49,12 @@ pub(crate) unsafe trait Blocks {
         new: Layout,
     ) -> Option<NonNull<u8>>;
 
+    /// An address from which a block that grows in place now would find only zeros.
+    #[inline]
+    fn zero_from(&self) -> usize {
+        usize::MAX
+    }
+
     /// Moves a block that cannot be resized in place. Overridden where the backing can do better.
     ///
     /// # Safety
@@ -140,18 +146,21 @@ pub(crate) unsafe fn resize(
         unsafe { blocks.free_block(block, old) };
         return sized(Some(dangling(new)), new);
     }
+    let mut zero_from = if zeroed { blocks.zero_from() } else { usize::MAX };
     let mut resized = None;
     if new.align() <= old.align() || is_aligned(block.addr().get(), new.align()) {
         // SAFETY: the block is aligned for `new`, and neither size is zero.
         resized = unsafe { blocks.resize_block(block, old, new) };
     }
     if resized.is_none() {
+        zero_from = usize::MAX;
         // SAFETY: the refusal above left the block as it was.
         resized = unsafe { blocks.move_block(block, old, new) };
     }
     if zeroed && let Some(block) = resized {
-        // SAFETY: the block now has `new.size()` bytes, which is at least `old.size()`.
-        unsafe { block.add(old.size()).write_bytes(0, new.size() - old.size()) };
+        let dirty = zero_from.saturating_sub(block.addr().get()).clamp(old.size(), new.size());
+        // SAFETY: the block now has `new.size()` bytes.
+        unsafe { block.add(old.size()).write_bytes(0, dirty - old.size()) };
     }
     sized(resized, new)
 }

@@ -86,6 +86,12 @@ impl<A: Allocator> Buffer<'_, A> {
         self.zero_from.set(self.zero_from.get().max(end));
     }
 
+    /// The offset from which every byte is zero, as far as `mark_dirty` has been told.
+    #[inline]
+    pub(crate) fn zero_from(&self) -> usize {
+        self.zero_from.get()
+    }
+
     /// Zeroes a new block, except for the part that is known to be zero.
     ///
     /// # Safety

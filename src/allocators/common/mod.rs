@@ -26,15 +26,18 @@
 
 mod blocks;
 mod buffer;
+mod in_place;
 mod inspect;
 mod owns;
 pub(crate) mod prefix;
 
-pub(crate) use blocks::grow_or_shrink;
 pub(crate) use blocks::{
-    Block, Blocks, allocate, copy_out, dangling, deallocate, derive_allocator, resize,
+    Block, Blocks, allocate, copy_out, dangling, deallocate, derive_allocator, grow_or_shrink,
+    resize,
 };
 pub(crate) use buffer::{Buffer, buffer_constructors, out_of_memory};
+pub use in_place::GrowInPlace;
+pub(crate) use in_place::derive_grow_in_place;
 pub(crate) use inspect::derive_inspect;
 pub use inspect::{Capabilities, Inspect, Stats};
 pub use owns::Owns;

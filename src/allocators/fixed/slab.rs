@@ -115,7 +115,7 @@ impl<A: Allocator> Slab<A> {
     }
 
     // Not those that shrink a block to fit, which may move it here and so may be refused.
-    typed_methods! { @twins '_, |slab| slab;
+    typed_methods! { @twins '_, |slab| slab.into();
         /// Moves `value` into a slot. Its destructor never runs; `Box::new_in` runs it.
         alloc try_alloc [T] (value: T) -> T = value(|| value);
         /// Copies `text` into a slot.
