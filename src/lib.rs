@@ -24,10 +24,10 @@ pub use allocator_api2::alloc::{AllocError, Allocator};
 pub use allocator_api2::{self, boxed::Box, vec::Vec};
 pub use allocators::*;
 #[cfg(feature = "std")]
+pub use macros::main;
+#[cfg(feature = "std")]
 #[doc(hidden)]
 pub use tacit_alloc_macros as __macros;
-#[cfg(feature = "std")]
-pub use macros::main;
 #[cfg(feature = "std")]
 pub use {
     context::arena::{Arena, ArenaMonitor},

@@ -5,6 +5,7 @@ pub(crate) mod common;
 mod fixed;
 mod general;
 mod heap;
+mod linear;
 mod nil;
 mod parts;
 mod wrappers;
@@ -15,5 +16,8 @@ pub use common::{Capabilities, GrowInPlace, Inspect, Owns, Stats};
 pub use fixed::*;
 pub use general::*;
 pub use heap::Heap;
+pub use linear::{
+    DoubleStack, HighEnd, LowEnd, OutOfOrder, RollbackStack, Scratch, SmallStack, Stack,
+};
 pub use nil::Nil;
 pub use wrappers::{Compat, Damage, Fallback, Locked, Sanitized, Side};

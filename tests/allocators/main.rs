@@ -1,9 +1,12 @@
 //! The explicit allocators: one conformance suite for all, and a module for each family.
 
 mod backing;
+mod isolated;
 #[macro_use]
 mod conformance;
 
 mod arenas;
 mod fixed;
 mod general;
+mod linear;
+mod wrappers;

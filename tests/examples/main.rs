@@ -1,6 +1,7 @@
 //! Runs the examples as a user would.
 #![cfg(feature = "std")]
 
+mod c_interface;
 mod parse;
 
 use std::ffi::OsStr;

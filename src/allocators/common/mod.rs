@@ -24,6 +24,7 @@
 //!
 //! One that can tell its blocks by address also implements [`Owns`].
 
+pub(crate) mod abort;
 mod blocks;
 mod buffer;
 mod in_place;

@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::abort::abort;
+use crate::allocators::common::abort::abort;
 use crate::allocators::common::{Block, Blocks, derive_allocator, derive_inspect, grow_or_shrink};
 use crate::{Capabilities, Heap, Inspect, Owns, Stats};
 
@@ -15,10 +15,17 @@ use crate::{Capabilities, Heap, Inspect, Owns, Stats};
 /// that its owner cannot resize moves to the other allocator.
 ///
 /// ```
-/// use tacit_alloc::{Fallback, Heap, Nil, Vec};
+/// use std::mem::MaybeUninit;
+/// use tacit_alloc::{Fallback, Heap, Stack, Vec};
 ///
-/// let mut bytes = Vec::new_in(Fallback::new(Nil, Heap));
-/// bytes.push(1_u8);
+/// let mut buffer = [MaybeUninit::uninit(); 256];
+/// let either = Fallback::new(Stack::from_buffer(&mut buffer), Heap);
+/// let (stack, _) = either.inner();
+/// let mut numbers = Vec::new_in(&either);
+/// numbers.extend(0..10);
+/// assert!(stack.stats().used >= 40);
+/// numbers.extend(10..1000);
+/// assert_eq!(stack.stats().used, 0);
 /// ```
 #[derive(Debug, Default)]
 pub struct Fallback<P, S = Heap> {

@@ -7,7 +7,7 @@ use core::ptr::{self, NonNull};
 use allocator_api2::alloc::Allocator;
 use lock_api::RawMutex;
 
-use super::abort::without_unwinding;
+use crate::allocators::common::abort::without_unwinding;
 use crate::allocators::common::{Block, derive_inspect, grow_or_shrink};
 use crate::{Capabilities, Inspect, Owns, SpinLock, Stats};
 

@@ -1,6 +1,5 @@
 //! Allocators that add one ability to another allocator.
 
-mod abort;
 mod compat;
 mod fallback;
 mod locked;

@@ -14,7 +14,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::abort::{abort, without_unwinding};
+use crate::allocators::common::abort::{abort, without_unwinding};
 use crate::allocators::common::{Blocks, derive_allocator, derive_inspect, prefix};
 use crate::{Capabilities, Heap, Inspect, Owns, Stats};
 
@@ -222,8 +222,12 @@ impl<A> Sanitized<A> {
     /// Checks and forgets every live block, then lets `reset` free them in the inner allocator.
     ///
     /// ```
-    /// let mut sanitized = tacit_alloc::Sanitized::new(tacit_alloc::Heap);
-    /// sanitized.reset_with(|_| ());
+    /// use tacit_alloc::{Box, Sanitized, Stack};
+    ///
+    /// let mut sanitized = Sanitized::new(Stack::with_capacity(1024));
+    /// Box::leak(Box::new_in(7, &sanitized));
+    /// sanitized.reset_with(Stack::reset);
+    /// assert_eq!(sanitized.stats().used, 0);
     /// ```
     pub fn reset_with<T>(&mut self, reset: impl FnOnce(&mut A) -> T) -> T {
         self.newest.set(None);

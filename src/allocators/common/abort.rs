@@ -4,7 +4,7 @@ use core::fmt::Display;
 
 /// Runs `f`, and aborts if it unwinds.
 #[inline(always)]
-pub(super) fn without_unwinding<R>(f: impl FnOnce() -> R) -> R {
+pub(crate) fn without_unwinding<R>(f: impl FnOnce() -> R) -> R {
     struct Unwinding;
 
     impl Drop for Unwinding {
@@ -22,7 +22,7 @@ pub(super) fn without_unwinding<R>(f: impl FnOnce() -> R) -> R {
 /// Prints `reason` and aborts, without allocating.
 #[cfg(feature = "std")]
 #[cold]
-pub(super) fn abort(reason: &dyn Display) -> ! {
+pub(crate) fn abort(reason: &dyn Display) -> ! {
     use std::io::Write;
     // `eprintln!` may panic, and a test harness would capture its text and then lose it.
     let _ = writeln!(std::io::stderr(), "tacit-alloc: {reason}");
@@ -33,6 +33,6 @@ pub(super) fn abort(reason: &dyn Display) -> ! {
 #[cfg(not(feature = "std"))]
 #[cold]
 #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
-pub(super) extern "C" fn abort(reason: &dyn Display) -> ! {
+pub(crate) extern "C" fn abort(reason: &dyn Display) -> ! {
     panic!("tacit-alloc: {reason}")
 }

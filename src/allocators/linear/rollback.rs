@@ -1,0 +1,409 @@
+//! `RollbackStack`: a lane in each of a list of chunks.
+//!
+//! The state of one lane, the *current* one, is kept inline, so the usual request and the usual
+//! free cost what they do in a `Stack`. The rest walk the list, which stays short because each new
+//! chunk is as large as all the others together.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::num::NonZero;
+use core::ptr::NonNull;
+use core::{fmt, iter};
+
+use allocator_api2::alloc::Allocator;
+
+use super::lane::Lane;
+use super::tag::{Tag, WordAbove};
+use crate::allocators::common::{Blocks, copy_out, derive_allocator, derive_inspect};
+use crate::raw::cursor::worst_case;
+use crate::{Capabilities, Heap, Owns, Stats};
+
+const DEFAULT_CHUNK_SIZE: usize = 64 << 10;
+
+struct Header {
+    older: Cell<Option<Chunk>>,
+    /// Stale while the chunk is the current one.
+    lane: Lane<WordAbove>,
+    /// Bytes from the backing, this header included.
+    layout: Layout,
+}
+
+/// A chunk on a stack's list. No copy is used once the chunk has been released.
+#[derive(Clone, Copy, PartialEq)]
+struct Chunk(NonNull<Header>);
+
+// SAFETY: only the stack that it belongs to follows it.
+unsafe impl Send for Chunk {}
+
+impl core::ops::Deref for Chunk {
+    type Target = Header;
+
+    #[inline]
+    fn deref(&self) -> &Header {
+        // SAFETY: the chunk has not been released, and its header is only ever shared.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Chunk {
+    /// The size of a chunk that is sure to hold `layout`, with its own tag and the floor's.
+    fn size_for(layout: Layout) -> usize {
+        size_of::<Header>()
+            + WordAbove::SIZE
+            + WordAbove::extent(worst_case(layout, WordAbove::SIZE))
+    }
+
+    fn size(self) -> usize {
+        self.layout.size()
+    }
+
+    fn limit(self) -> usize {
+        self.0.addr().get() + self.size()
+    }
+
+    fn contains(self, block: NonNull<u8>) -> bool {
+        block.addr().get().wrapping_sub(self.0.addr().get()) < self.size()
+    }
+}
+
+/// A stack that grows by chunks and takes frees in any order, with a one-word tag for each block.
+///
+/// Use it where lifetimes mostly nest and the depth is not known. Freed blocks are reclaimed once
+/// nothing live lies above them in their chunk. A request that the chunk in use cannot hold goes
+/// to the oldest that can, or else to a new one.
+///
+/// Empty chunks go back to the backing. One is kept against the next request if it is no larger
+/// than the first chunk, or than twice the chunks in use.
+///
+/// ```
+/// use tacit_alloc::{Box, RollbackStack};
+///
+/// let stack = RollbackStack::new().with_chunk_size(4096);
+/// let rows: Vec<_> = (0..100).map(|row| Box::new_in([row; 100], &stack)).collect();
+/// assert!(stack.stats().reserved > 40_000);
+/// drop(rows);
+/// assert!(stack.stats().reserved <= 4096);
+/// ```
+pub struct RollbackStack<A: Allocator = Heap> {
+    /// The current chunk's lane. With no current chunk it is closed.
+    lane: Lane<WordAbove>,
+    limit: Cell<usize>,
+    /// The top at which to look for chunks to release: the floor, or zero if that has been done.
+    trim_at: Cell<usize>,
+    /// Bytes used in all chunks but the current one.
+    used_elsewhere: Cell<usize>,
+    /// Brought up to date before the use falls.
+    peak: Cell<usize>,
+    current: Cell<Option<Chunk>>,
+    newest: Cell<Option<Chunk>>,
+    chunk_size: usize,
+    backing: A,
+}
+
+impl RollbackStack {
+    /// A stack over the heap. It allocates nothing until it is used.
+    pub const fn new() -> Self {
+        Self::new_in(Heap)
+    }
+}
+
+/// The top and the limit of a stack with no current chunk. No block ends there.
+const NOWHERE: NonNull<u8> = NonNull::without_provenance(NonZero::<usize>::MIN);
+
+impl<A: Allocator> RollbackStack<A> {
+    /// A stack over `backing`. It allocates nothing until it is used.
+    pub const fn new_in(backing: A) -> Self {
+        Self {
+            lane: Lane::closed(NOWHERE),
+            limit: Cell::new(NonZero::<usize>::MIN.get()),
+            trim_at: Cell::new(0),
+            used_elsewhere: Cell::new(0),
+            peak: Cell::new(0),
+            current: Cell::new(None),
+            newest: Cell::new(None),
+            chunk_size: DEFAULT_CHUNK_SIZE,
+            backing,
+        }
+    }
+
+    /// Makes the first chunk `bytes` long instead of 64 KiB. Later ones double the total.
+    #[must_use]
+    pub const fn with_chunk_size(mut self, bytes: usize) -> Self {
+        self.chunk_size = bytes;
+        self
+    }
+
+    /// Frees every block, and keeps one chunk of at most the first size.
+    pub fn reset(&mut self) {
+        self.leave();
+        self.chunks().for_each(|chunk| chunk.lane.clear());
+        self.used_elsewhere.set(0);
+        self.trim();
+    }
+
+    /// The bytes used, the bytes held from the backing, and the most ever used.
+    pub fn stats(&self) -> Stats {
+        self.note_peak();
+        Stats { used: self.used(), reserved: self.reserved(), peak: self.peak.get() }
+    }
+
+    /// What a stack supports.
+    pub const fn capabilities(&self) -> Capabilities {
+        super::CAPABILITIES
+    }
+
+    #[inline(always)]
+    fn used(&self) -> usize {
+        self.used_elsewhere.get() + self.lane.used()
+    }
+
+    fn reserved(&self) -> usize {
+        self.chunks().map(Chunk::size).sum()
+    }
+
+    #[inline(always)]
+    fn note_peak(&self) {
+        if self.used() > self.peak.get() {
+            core::hint::cold_path();
+            self.peak.set(self.used());
+        }
+    }
+
+    /// Newest first.
+    fn chunks(&self) -> impl Iterator<Item = Chunk> + use<A> {
+        iter::successors(self.newest.get(), |chunk| chunk.older.get())
+    }
+
+    /// # Safety
+    /// `block` is live and from this stack.
+    #[inline]
+    unsafe fn chunk_of(&self, block: NonNull<u8>) -> Chunk {
+        // SAFETY: a chunk with a live block is on the list.
+        unsafe { self.chunks().find(|chunk| chunk.contains(block)).unwrap_unchecked() }
+    }
+
+    /// Leaves no chunk current, so that every header is up to date.
+    fn leave(&self) {
+        self.note_peak();
+        if let Some(chunk) = self.current.take() {
+            chunk.lane.copy_from(&self.lane);
+        }
+        self.used_elsewhere.set(self.used());
+        self.lane.copy_from(&Lane::closed(NOWHERE));
+        self.limit.set(self.lane.top());
+    }
+
+    fn enter(&self, chunk: Chunk) {
+        self.leave();
+        self.current.set(Some(chunk));
+        self.lane.copy_from(&chunk.lane);
+        self.limit.set(chunk.limit());
+        self.used_elsewhere.update(|used| used - self.lane.used());
+        self.trim_at.set(self.lane.floor());
+    }
+
+    /// # Safety
+    /// The size is not zero.
+    #[cold]
+    unsafe fn push_elsewhere(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.leave();
+        // SAFETY: a chunk's end is the limit of its lane.
+        let has_room = |chunk: &Chunk| unsafe { chunk.lane.has_room(layout, chunk.limit()) };
+        self.enter(self.chunks().filter(has_room).last().or_else(|| self.add_chunk(layout))?);
+        // SAFETY: likewise, and the caller's contract.
+        unsafe { self.lane.push(layout, self.limit.get()) }
+    }
+
+    /// Halves its request until the backing agrees or `layout` would not fit.
+    fn add_chunk(&self, layout: Layout) -> Option<Chunk> {
+        let needed = Chunk::size_for(layout);
+        let wanted = needed.max(self.chunk_size).max(self.reserved());
+        let halved = |&size: &usize| (size > needed).then(|| needed.max(size / 2));
+        iter::successors(Some(wanted), halved).find_map(|size| {
+            let layout = Layout::from_size_align(size, WordAbove::SIZE).ok()?;
+            let chunk = Chunk(self.backing.allocate(layout).ok()?.cast());
+            let older = Cell::new(self.newest.replace(Some(chunk)));
+            // SAFETY: the chunk is aligned to a word, and has room for a header and a tag.
+            unsafe {
+                chunk.0.write(Header { older, lane: Lane::closed(NOWHERE), layout });
+                chunk.lane.open(chunk.0.add(1).cast());
+            }
+            Some(chunk)
+        })
+    }
+
+    /// Frees a block that is not in the current chunk.
+    ///
+    /// # Safety
+    /// `block` is live, from this stack, and has `size` bytes.
+    #[inline(never)]
+    unsafe fn free_elsewhere(&self, block: NonNull<u8>, size: usize) {
+        // SAFETY: the caller's contract, and the chunk's header is up to date.
+        unsafe {
+            let chunk = self.chunk_of(block);
+            if chunk.lane.is_top(block, size) {
+                self.enter(chunk);
+                self.pop(block, size);
+            } else {
+                chunk.lane.bury(block, size);
+            }
+        }
+    }
+
+    /// # Safety
+    /// `block` is the top of the current chunk, and has `size` bytes.
+    #[inline(always)]
+    unsafe fn pop(&self, block: NonNull<u8>, size: usize) {
+        self.note_peak();
+        // SAFETY: the caller's contract.
+        unsafe { self.lane.pop(block, size) };
+        if self.lane.top() == self.trim_at.get() {
+            self.trim();
+        }
+    }
+
+    /// Releases every empty chunk but the largest that is small enough to keep.
+    #[cold]
+    fn trim(&self) {
+        self.leave();
+        let is_empty = |chunk: &Chunk| chunk.lane.used() == 0;
+        let in_use: usize = self.chunks().filter(|chunk| !is_empty(chunk)).map(Chunk::size).sum();
+        let most = self.chunk_size.max(in_use.saturating_mul(2));
+        let keepable = self.chunks().filter(|chunk| is_empty(chunk) && chunk.size() <= most);
+        let kept = keepable.max_by_key(|chunk| chunk.size());
+        let unwanted = self.unlink(|chunk| is_empty(&chunk) && Some(chunk) != kept);
+        if let Some(chunk) = kept {
+            self.enter(chunk);
+            // Until another chunk is entered, emptying this one again changes nothing.
+            self.trim_at.set(0);
+        }
+        // SAFETY: they are empty, and off the list.
+        unsafe { self.release(unwanted) };
+    }
+
+    /// Moves chunks to a list of their own, so that the stack is whole when the backing is called.
+    fn unlink(&self, is_unwanted: impl Fn(Chunk) -> bool) -> Option<Chunk> {
+        let (mut unwanted, mut newer) = (None, None::<Chunk>);
+        // The iterator reads each link before it yields the chunk.
+        for chunk in self.chunks() {
+            if is_unwanted(chunk) {
+                let older = chunk.older.replace(unwanted.replace(chunk));
+                newer.as_ref().map_or(&self.newest, |newer| &newer.older).set(older);
+            } else {
+                newer = Some(chunk);
+            }
+        }
+        unwanted
+    }
+
+    /// # Safety
+    /// Nothing uses the chunks from `first` on again.
+    unsafe fn release(&self, mut first: Option<Chunk>) {
+        while let Some(chunk) = first {
+            first = chunk.older.get();
+            // SAFETY: it came from the backing with this layout.
+            unsafe { self.backing.deallocate(chunk.0.cast(), chunk.layout) };
+        }
+    }
+
+    fn scan(&self) {
+        let mut used = 0;
+        for chunk in self.chunks() {
+            let lane = if Some(chunk) == self.current.get() { &self.lane } else { &chunk.lane };
+            let edges = [chunk.0.addr().get(), lane.floor(), lane.top(), chunk.limit()];
+            assert!(edges.is_sorted(), "a chunk's edges are out of order: {edges:x?}");
+            lane.scan();
+            used += lane.used();
+        }
+        assert_eq!(used, self.used(), "the chunks' use does not add up");
+    }
+}
+
+// SAFETY: blocks are runs in chunks, which are released only when they are empty or the stack is
+// reset or dropped. `limit` is always that of `lane`.
+unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
+    #[inline(always)]
+    unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract.
+        unsafe { self.lane.push(layout, self.limit.get()).or_else(|| self.push_elsewhere(layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's contract. A header lies before each floor, so only a block of the
+        // current chunk can end at its top.
+        unsafe {
+            if self.lane.is_top(block, layout.size()) {
+                self.pop(block, layout.size());
+            } else if self.lane.holds(block) {
+                self.lane.bury(block, layout.size());
+            } else {
+                self.free_elsewhere(block, layout.size());
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn resize_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        if new.size() < old.size() {
+            self.note_peak();
+        }
+        // SAFETY: the caller's contract, and the block's chunk is made the current one.
+        unsafe {
+            if !self.lane.holds(block) {
+                self.enter(self.chunk_of(block));
+            }
+            self.lane.resize(block, old.size(), new.size(), self.limit.get())
+        }
+    }
+
+    unsafe fn move_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        self.note_peak();
+        // SAFETY: the caller's contract, and only the top slides.
+        unsafe {
+            let slide = || self.lane.slide(block, old.size(), new, self.limit.get());
+            let slid = self.lane.is_top(block, old.size()).then(slide).flatten();
+            slid.or_else(|| copy_out(self, block, old, new))
+        }
+    }
+}
+
+derive_allocator!([A: Allocator] RollbackStack<A>);
+derive_inspect!([A: Allocator] RollbackStack<A>);
+
+// SAFETY: every block lies in a chunk, and the chunks are this value's alone.
+unsafe impl<A: Allocator> Owns for RollbackStack<A> {
+    #[inline]
+    fn owns(&self, block: NonNull<u8>) -> bool {
+        self.chunks().any(|chunk| chunk.contains(block))
+    }
+}
+
+impl<A: Allocator> Drop for RollbackStack<A> {
+    fn drop(&mut self) {
+        // SAFETY: blocks end with their stack.
+        unsafe { self.release(self.newest.take()) }
+    }
+}
+
+impl<A: Allocator + Default> Default for RollbackStack<A> {
+    fn default() -> Self {
+        Self::new_in(A::default())
+    }
+}
+
+impl<A: Allocator> fmt::Debug for RollbackStack<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RollbackStack").field(&self.stats()).finish()
+    }
+}

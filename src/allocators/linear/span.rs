@@ -1,0 +1,237 @@
+//! Two lanes that face each other in one buffer. Each one's top is the other's limit.
+//!
+//! A single stack never opens the high lane, whose top then just marks the end.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use allocator_api2::alloc::Allocator;
+
+use super::OutOfOrder;
+use super::lane::Lane;
+use super::tag::{Tag, WordBelow};
+use crate::Stats;
+use crate::allocators::common::{Blocks, Buffer, copy_out, derive_allocator};
+use crate::raw::cursor::padding;
+
+/// The lanes open at the first request, since a `const` constructor cannot see an address.
+pub(super) struct Span<L> {
+    low: Lane<L>,
+    high: Lane<WordBelow>,
+    /// The least room between the tops before any fall of either, from which the peak follows.
+    least_room: Cell<usize>,
+    out_of_order: Cell<usize>,
+    bytes: NonNull<[u8]>,
+    is_double: bool,
+}
+
+// SAFETY: its owner holds the buffer that it points to.
+unsafe impl<L> Send for Span<L> {}
+
+impl<L: Tag> Span<L> {
+    /// # Safety
+    /// `buffer` outlives the span, and nothing else uses its bytes.
+    pub(super) const unsafe fn new(buffer: &Buffer<'_, impl Allocator>, is_double: bool) -> Self {
+        Self {
+            low: Lane::closed(buffer.start()),
+            high: Lane::closed(buffer.start()),
+            least_room: Cell::new(0),
+            out_of_order: Cell::new(0),
+            bytes: NonNull::slice_from_raw_parts(buffer.start(), buffer.len()),
+            is_double,
+        }
+    }
+
+    /// Whether this call opened the lanes. They stay closed in a buffer too small for their tags.
+    fn open(&self) -> bool {
+        let (start, len) = (self.bytes.cast::<u8>(), self.bytes.len());
+        let skipped = padding(start.addr().get(), L::SIZE);
+        let tags = L::SIZE * (1 + usize::from(self.is_double));
+        if self.low.floor() != start.addr().get() || len < skipped + tags {
+            return false;
+        }
+        // SAFETY: both edges are aligned and in the buffer, with room for the tags between them.
+        // The two lanes of a double stack have tags of one size.
+        unsafe {
+            let (low, high) = (start.add(skipped), (len - skipped) & !(L::SIZE - 1));
+            self.low.open(low);
+            self.high.copy_from(&Lane::closed(low.add(high)));
+            if self.is_double {
+                self.high.open(low.add(high));
+            }
+        }
+        self.least_room.set(self.room());
+        true
+    }
+
+    #[inline(always)]
+    fn room(&self) -> usize {
+        self.high.top() - self.low.top()
+    }
+
+    /// Called before a top falls, which keeps the peak off the path of an allocation.
+    #[inline(always)]
+    fn note_peak(&self) {
+        if self.room() < self.least_room.get() {
+            core::hint::cold_path();
+            self.least_room.set(self.room());
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn low(&self) -> End<'_, L, L> {
+        End { span: self, lane: &self.low }
+    }
+
+    /// Only for a span that is double.
+    #[inline(always)]
+    pub(super) fn high(&self) -> End<'_, L, WordBelow> {
+        End { span: self, lane: &self.high }
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.note_peak();
+        self.low.clear();
+        self.high.clear();
+    }
+
+    pub(super) fn out_of_order_frees(&self) -> usize {
+        self.out_of_order.get()
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        self.note_peak();
+        let capacity = self.high.floor() - self.low.floor();
+        let (used, peak) = (capacity - self.room(), capacity - self.least_room.get());
+        Stats { used, reserved: self.bytes.len(), peak }
+    }
+
+    pub(super) fn scan(&self) {
+        let (low, high, start) = (&self.low, &self.high, self.bytes.addr().get());
+        let end = start + self.bytes.len();
+        let edges = [start, low.floor(), low.top(), high.top(), high.floor(), end];
+        assert!(edges.is_sorted(), "a stack's edges are out of order: {edges:x?}");
+        low.scan();
+        high.scan();
+    }
+}
+
+/// One lane of a span, as an allocator.
+pub(super) struct End<'s, L, T> {
+    span: &'s Span<L>,
+    lane: &'s Lane<T>,
+}
+
+impl<L, T> Clone for End<'_, L, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<L, T> Copy for End<'_, L, T> {}
+
+impl<L: Tag, T: Tag> End<'_, L, T> {
+    #[inline(always)]
+    fn limit(self) -> usize {
+        if T::ABOVE { self.span.high.top() } else { self.span.low.top() }
+    }
+
+    /// # Safety
+    /// The size is not zero.
+    #[cold]
+    unsafe fn push_first(self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the room between the tops is free.
+        self.span.open().then(|| unsafe { self.lane.push(layout, self.limit()) })?
+    }
+
+    pub(super) fn used(self) -> usize {
+        self.lane.used()
+    }
+
+    /// # Safety
+    /// No block of this lane is used or freed again.
+    pub(super) unsafe fn clear(self) {
+        self.span.note_peak();
+        self.lane.clear();
+    }
+
+    /// # Safety
+    /// `block` is live, from this lane, and has `layout`. Neither it nor a later one is used again.
+    #[inline(always)]
+    pub(super) unsafe fn free_from(self, block: NonNull<u8>, layout: Layout) {
+        if layout.size() != 0 {
+            self.span.note_peak();
+            // SAFETY: the caller's contract.
+            unsafe { self.lane.pop(block, layout.size()) }
+        }
+    }
+
+    /// # Safety
+    /// `block` is live, from this lane, and has `layout`. After a success it is not used again.
+    #[inline(always)]
+    pub(super) unsafe fn try_free(
+        self,
+        block: NonNull<u8>,
+        layout: Layout,
+    ) -> Result<(), OutOfOrder> {
+        if layout.size() != 0 && !self.lane.is_top(block, layout.size()) {
+            return Err(OutOfOrder);
+        }
+        // SAFETY: the caller's contract, and there is no later block.
+        unsafe { self.free_from(block, layout) };
+        Ok(())
+    }
+}
+
+// SAFETY: blocks are runs of the lane, in a buffer that stays in place. The room between the tops
+// is free, so the other top is a limit.
+unsafe impl<L: Tag, T: Tag> Blocks for End<'_, L, T> {
+    #[inline(always)]
+    unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract.
+        unsafe { self.lane.push(layout, self.limit()).or_else(|| self.push_first(layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.try_free(block, layout).is_err() {
+                self.lane.bury(block, layout.size());
+                self.span.out_of_order.update(|count| count.wrapping_add(1));
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn resize_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        if new.size() < old.size() {
+            self.span.note_peak();
+        }
+        // SAFETY: the caller's contract.
+        unsafe { self.lane.resize(block, old.size(), new.size(), self.limit()) }
+    }
+
+    unsafe fn move_block(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        if !self.lane.is_top(block, old.size()) {
+            // SAFETY: the caller's contract.
+            return unsafe { copy_out(self, block, old, new) };
+        }
+        self.span.note_peak();
+        // SAFETY: the caller's contract, and the block is the top.
+        unsafe { self.lane.slide(block, old.size(), new, self.limit()) }
+    }
+}
+
+derive_allocator!([L: Tag, T: Tag] End<'_, L, T>);

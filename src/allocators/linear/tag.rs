@@ -1,0 +1,129 @@
+//! Tags: the bookkeeping at one edge of each run of bytes.
+//!
+//! A *run* is live (a block and its tag) or dead (a freed block, padding, or what a shrink cut
+//! off). Its *extent* is its whole length, tag included.
+
+use core::ptr::NonNull;
+
+/// What a tag says of its run.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    /// Zero if the tag is too small to say.
+    pub(super) extent: usize,
+    pub(super) dead: bool,
+}
+
+/// A way to store tags. Each method takes the edge of the run at which its tag lies.
+pub(super) trait Tag {
+    /// The size of a tag. Edges and extents are multiples of it.
+    const SIZE: usize;
+    /// Whether the tag is at the upper edge of its run, or else the lower.
+    const ABOVE: bool;
+
+    /// # Safety
+    /// `edge` is the tagged edge of a run, with provenance over it.
+    unsafe fn read(edge: NonNull<u8>) -> Run;
+
+    /// # Safety
+    /// The tag's bytes at `edge` are writable.
+    unsafe fn write_live(edge: NonNull<u8>, extent: usize);
+
+    /// # Safety
+    /// The `extent` bytes that `edge` bounds are writable, and so are the tag's.
+    unsafe fn write_dead(edge: NonNull<u8>, extent: usize);
+
+    /// The extent of the live run for a block of `size`, which is at most `isize::MAX`.
+    #[inline(always)]
+    fn extent(size: usize) -> usize {
+        (size + 2 * Self::SIZE - 1) & !(Self::SIZE - 1)
+    }
+}
+
+/// One aligned word: the extent, with its lowest bit set if the run is dead.
+pub(super) struct Word<const ABOVE: bool>;
+
+pub(super) type WordAbove = Word<true>;
+pub(super) type WordBelow = Word<false>;
+
+impl<const ABOVE: bool> Word<ABOVE> {
+    #[inline(always)]
+    fn at(edge: NonNull<u8>) -> *mut usize {
+        edge.as_ptr().cast::<usize>().wrapping_sub(usize::from(ABOVE))
+    }
+}
+
+impl<const ABOVE: bool> Tag for Word<ABOVE> {
+    const SIZE: usize = size_of::<usize>();
+    const ABOVE: bool = ABOVE;
+
+    #[inline(always)]
+    unsafe fn read(edge: NonNull<u8>) -> Run {
+        // SAFETY: the caller's contract, and edges are aligned.
+        let word = unsafe { Self::at(edge).read() };
+        Run { extent: word & !1, dead: word & 1 != 0 }
+    }
+
+    #[inline(always)]
+    unsafe fn write_live(edge: NonNull<u8>, extent: usize) {
+        // SAFETY: as in `read`.
+        unsafe { Self::at(edge).write(extent) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_dead(edge: NonNull<u8>, extent: usize) {
+        // SAFETY: as in `read`.
+        unsafe { Self::at(edge).write(extent | 1) }
+    }
+}
+
+/// One byte above the run: zero if it is live, or else its extent.
+///
+/// A live run needs no extent, since a free brings the layout. A dead run of `LONG` bytes or more
+/// has room to keep its extent in the word before the tag.
+pub(super) struct Byte;
+
+impl Byte {
+    const LONG: u8 = u8::MAX;
+
+    #[inline(always)]
+    fn long_extent(edge: NonNull<u8>) -> *mut usize {
+        edge.as_ptr().wrapping_sub(1 + size_of::<usize>()).cast()
+    }
+}
+
+impl Tag for Byte {
+    const SIZE: usize = 1;
+    const ABOVE: bool = true;
+
+    #[inline(always)]
+    unsafe fn read(edge: NonNull<u8>) -> Run {
+        // SAFETY: the caller's contract.
+        let byte = unsafe { edge.sub(1).read() };
+        let mut extent = usize::from(byte);
+        if byte == Self::LONG {
+            core::hint::cold_path();
+            // SAFETY: `write_dead` put it there.
+            extent = unsafe { Self::long_extent(edge).read_unaligned() };
+        }
+        Run { extent, dead: byte != 0 }
+    }
+
+    #[inline(always)]
+    unsafe fn write_live(edge: NonNull<u8>, _: usize) {
+        // SAFETY: the caller's contract.
+        unsafe { edge.sub(1).write(0) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_dead(edge: NonNull<u8>, extent: usize) {
+        // SAFETY: the caller's contract, and a long run is longer than a word and a byte.
+        unsafe {
+            if extent < usize::from(Self::LONG) {
+                edge.sub(1).write(extent as u8);
+            } else {
+                edge.sub(1).write(Self::LONG);
+                Self::long_extent(edge).write_unaligned(extent);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+use tacit_alloc::{Allocator, Box, RollbackStack, Vec};
+
+use super::{WORD, allocate};
+use crate::backing::Backing;
+use crate::conformance::layout;
+use crate::conformance::model::Model;
+
+conformance!(default_chunks, RollbackStack::new(), reset);
+conformance!(tiny_chunks, RollbackStack::new().with_chunk_size(0), reset);
+conformance_over_backing!(backed, |b| Some(RollbackStack::new_in(b).with_chunk_size(512)));
+
+fn with_small_chunks() -> (Backing, RollbackStack<Backing>) {
+    let backing = Backing::new();
+    (backing.clone(), RollbackStack::new_in(backing).with_chunk_size(1024))
+}
+
+#[test]
+fn a_block_costs_one_word() {
+    let stack = RollbackStack::new();
+    let _blocks = [1_usize, 2, 3].map(|n| Box::new_in(n, &stack));
+    assert_eq!(stack.stats().used, 3 * 2 * WORD);
+}
+
+#[test]
+fn empty_chunks_go_back_in_any_order_of_frees() {
+    let (backing, stack) = with_small_chunks();
+    for seed in 0..20 {
+        let mut blocks = std::vec::Vec::from_iter((0..200).map(|n| Box::new_in([n; 25], &stack)));
+        assert!(backing.live_blocks() >= 5);
+        match seed {
+            0 => (),
+            1 => blocks.reverse(),
+            _ => fastrand::Rng::with_seed(seed).shuffle(&mut blocks),
+        }
+        drop(blocks);
+        assert!(backing.live_bytes() <= 1024);
+        assert_eq!((stack.stats().used, stack.stats().reserved), (0, backing.live_bytes()));
+    }
+}
+
+#[test]
+fn a_large_block_goes_back_as_soon_as_it_is_freed() {
+    let (backing, stack) = with_small_chunks();
+    let _small = Box::new_in(1, &stack);
+    drop(Vec::<u8, _>::with_capacity_in(1 << 20, &stack));
+    assert_eq!(backing.live_bytes(), 1024);
+}
+
+#[test]
+fn work_across_the_edge_of_a_chunk_does_not_call_the_backing() {
+    let (backing, stack) = with_small_chunks();
+    let _base = Box::new_in([0_u8; 900], &stack);
+    for _ in 0..100 {
+        let under = Box::new_in(1_u8, &stack);
+        drop((Box::new_in([0_u8; 200], &stack), under));
+    }
+    assert_eq!(backing.calls(), 2);
+}
+
+#[test]
+fn a_request_goes_to_the_oldest_chunk_with_room() {
+    let (backing, stack) = with_small_chunks();
+    let first = allocate(&stack, layout(504, 8));
+    allocate(&stack, layout(600, 8));
+    allocate(&stack, layout(1900, 8));
+    let small = allocate(&stack, layout(200, 8));
+    assert_eq!((small.addr().get(), backing.calls()), (first.addr().get() + 504 + WORD, 3));
+}
+
+#[test]
+fn a_queue_stays_in_bounded_memory() {
+    let (backing, stack) = with_small_chunks();
+    let mut queue = std::collections::VecDeque::new();
+    for n in 0..50_000 {
+        queue.push_back(Box::new_in([n; 6], &stack));
+        if queue.len() > 100 {
+            queue.pop_front();
+        }
+        assert!(backing.live_bytes() <= 16 << 10);
+    }
+    assert!(backing.calls() < 10);
+}
+
+#[test]
+fn a_reset_and_a_drop_free_each_chunk_once() {
+    for (first_size, kept) in [(0, 0), (1024, 1)] {
+        let backing = Backing::new();
+        let mut stack = RollbackStack::new_in(backing.clone()).with_chunk_size(first_size);
+        stack.reset();
+        while backing.live_blocks() < 3 {
+            allocate(&stack, layout(900, 1));
+        }
+        stack.reset();
+        assert_eq!((backing.live_blocks(), stack.stats().used), (kept, 0));
+        allocate(&stack, layout(5000, 1));
+        drop(stack);
+        assert_eq!(backing.live_blocks(), 0);
+    }
+}
+
+#[test]
+fn a_smaller_chunk_is_tried_when_a_doubled_one_is_refused() {
+    let (backing, stack) = with_small_chunks();
+    backing.set_largest(1500);
+    assert!((0..50).all(|_| stack.allocate(layout(900, 8)).is_ok()));
+    assert!(stack.allocate(layout(1500, 8)).is_err());
+}
+
+#[test]
+fn a_resize_that_the_backing_refuses_keeps_the_block() {
+    for align in [8, 64] {
+        let (backing, stack) = with_small_chunks();
+        let mut model = Model::new(&stack);
+        assert!(model.allocate(layout(80, align), false));
+        backing.set_limit(0);
+        assert!(!model.resize(0, layout(2000, align), false));
+        model.free(0);
+        assert_eq!(stack.stats().used, 0);
+    }
+}

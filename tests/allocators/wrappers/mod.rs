@@ -1,0 +1,6 @@
+//! The allocators that wrap another.
+
+mod compat;
+mod fallback;
+mod locked;
+mod sanitized;
