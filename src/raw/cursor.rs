@@ -38,13 +38,12 @@ pub(crate) const fn fit_up(cursor: usize, limit: usize, layout: Layout) -> Optio
 }
 
 /// [`fit_up`] for inclusive bounds: `last` is the last byte taken and `limit` the last on offer.
-/// Gives the block's last byte. This form aligns in one instruction.
+/// Gives the block's last byte. Needs `last <= limit`. This form aligns in one instruction.
 #[inline(always)]
 pub(crate) const fn bump(last: usize, limit: usize, layout: Layout) -> Option<usize> {
-    match (last | (layout.align() - 1)).checked_add(layout.size()) {
-        Some(last) if last <= limit => Some(last),
-        _ => None,
-    }
+    let new = (last | (layout.align() - 1)).wrapping_add(layout.size());
+    // The step is a size plus less than its alignment, so it is exact even if the sum wrapped.
+    if new.wrapping_sub(last) <= limit - last { Some(new) } else { None }
 }
 
 /// Where the highest block of `layout` in `floor..cursor` starts.

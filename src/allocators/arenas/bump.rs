@@ -31,6 +31,19 @@ pub(super) struct Bump {
 // SAFETY: it only computes addresses. The arena that holds it owns the memory.
 unsafe impl Send for Bump {}
 
+/// Tells the optimiser too, which then drops the caller's test of the `Option`.
+///
+/// # Safety
+/// `pointer` is not null.
+#[inline(always)]
+unsafe fn non_null(pointer: *mut u8) -> NonNull<u8> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        core::hint::assert_unchecked(!pointer.is_null());
+        NonNull::new_unchecked(pointer)
+    }
+}
+
 impl Bump {
     /// A cursor with no room.
     pub(super) const fn empty() -> Self {
@@ -56,7 +69,7 @@ impl Bump {
         let last = last.with_addr(cursor::bump(last.addr(), self.limit.get().addr(), layout)?);
         self.last.set(last);
         // SAFETY: the block starts above the old `last` and does not wrap, so not at zero.
-        Some(unsafe { NonNull::new_unchecked(last.wrapping_sub(layout.size()).wrapping_add(1)) })
+        Some(unsafe { non_null(last.wrapping_sub(layout.size()).wrapping_add(1)) })
     }
 
     #[inline(always)]
@@ -88,13 +101,18 @@ impl Bump {
         } else {
             return None;
         }
-        NonNull::new(last.with_addr(block.addr().get()))
+        // SAFETY: it is the block's address.
+        Some(unsafe { non_null(last.with_addr(block.addr().get())) })
     }
 
     /// Makes `last`, which is in the region or just before it, the last byte taken.
     #[inline(always)]
     pub(super) fn move_to(&self, last: *mut u8) {
-        self.high.set(self.high.get().max(self.last.replace(last)));
+        let before = self.last.replace(last);
+        if before > self.high.get() {
+            core::hint::cold_path();
+            self.high.set(before);
+        }
     }
 
     /// Puts the cursor `offset` bytes into the region, which has that many.

@@ -12,6 +12,8 @@ use crate::raw::cursor;
 /// The alignment of a chunk and of its data.
 pub(super) const ALIGN: usize = align_of::<Header>();
 const HEADER: usize = size_of::<Header>();
+/// Small enough for a heap's fastest path, as many arenas never hold more.
+const SMALLEST: usize = 512;
 /// Chunks stop doubling here, which bounds the room that an arena holds unused.
 const LARGEST: usize = 4 << 20;
 /// How many spare chunks a request looks at. A repeated workload finds its own at the front.
@@ -96,13 +98,13 @@ pub(super) struct Chunks<A: Allocator> {
 }
 
 impl<A: Allocator> Chunks<A> {
-    pub(super) const fn new(first_size: usize, backing: A) -> Self {
+    pub(super) const fn new(backing: A) -> Self {
         Self {
             in_use: Cell::new(None),
             spare: Cell::new(None),
             reserved: Cell::new(0),
             serial: Cell::new(0),
-            smallest: first_size,
+            smallest: SMALLEST,
             largest: LARGEST,
             limit: usize::MAX,
             retention: usize::MAX,
@@ -154,12 +156,16 @@ impl<A: Allocator> Chunks<A> {
         push(&self.in_use, chunk);
     }
 
-    /// The best fit, so that small requests leave large chunks to the requests that made them.
+    /// The largest of the doubled chunks, so that blocks have room to grow. Failing that the best
+    /// fit, so that a chunk cut to measure is left to the request that it was made for.
     fn take_spare(&self, layout: Layout) -> Option<Chunk> {
         let before = iter::once(None).chain(list(&self.spare).map(Some));
         let (chunk, before) = (list(&self.spare).zip(before).take(SEARCH))
             .filter(|(chunk, _)| chunk.place(layout).is_some())
-            .min_by_key(|(chunk, _)| chunk.size.get())?;
+            .min_by_key(|(chunk, _)| match chunk.size.get() as isize {
+                size if size.count_ones() == 1 => -size,
+                size => size,
+            })?;
         before.as_ref().map_or(&self.spare, |before| &before.next).set(chunk.next.get());
         Some(chunk)
     }

@@ -20,7 +20,6 @@ use crate::allocators::common::{
 use crate::raw::cursor;
 use crate::{Capabilities, Heap, Owns, Stats};
 
-const FIRST_CHUNK: usize = 4096;
 /// Freeing a smaller block skips the check for a chunk of its own.
 pub(super) const LARGE_BLOCK: usize = 1024;
 
@@ -78,15 +77,11 @@ impl DynamicArena {
 impl<A: Allocator> DynamicArena<A> {
     /// An arena over `backing`. It allocates nothing until it is used.
     pub const fn new_in(backing: A) -> Self {
-        Self::starting_at(FIRST_CHUNK, backing)
-    }
-
-    pub(super) const fn starting_at(first_chunk: usize, backing: A) -> Self {
         Self {
             bump: Bump::empty(),
             current: Cell::new(None),
             untidy: Cell::new(false),
-            chunks: Chunks::new(first_chunk, backing),
+            chunks: Chunks::new(backing),
         }
     }
 
@@ -110,7 +105,7 @@ impl<A: Allocator> DynamicArena<A> {
     }
 
     /// Makes new chunks `bytes` long, a 32-byte header included. By default they double from
-    /// 4 KiB to 4 MiB.
+    /// 512 bytes to 4 MiB.
     #[must_use]
     pub const fn with_chunk_size(mut self, bytes: usize) -> Self {
         self.chunks.fix_size(bytes);
@@ -266,19 +261,6 @@ impl<A: Allocator> DynamicArena<A> {
         Some(chunk.data().cast())
     }
 
-    /// # Safety
-    /// As for `Blocks::move_block`.
-    #[inline(never)]
-    unsafe fn move_large(
-        &self,
-        block: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's contract.
-        unsafe { self.grow_lone(block, new).or_else(|| copy_out(self, block, old, new)) }
-    }
-
     fn scan(&self) {
         self.chunks.scan();
         self.record_current();
@@ -323,7 +305,8 @@ unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
         self.bump.resize(block, old.size(), new.size())
     }
 
-    #[inline]
+    #[cold]
+    #[inline(never)]
     unsafe fn move_block(
         &self,
         block: NonNull<u8>,
@@ -331,13 +314,7 @@ unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
         new: Layout,
     ) -> Option<NonNull<u8>> {
         // SAFETY: the caller's contract.
-        unsafe {
-            if old.size() >= LARGE_BLOCK {
-                self.move_large(block, old, new)
-            } else {
-                copy_out(self, block, old, new)
-            }
-        }
+        unsafe { self.grow_lone(block, new).or_else(|| copy_out(self, block, old, new)) }
     }
 }
 

@@ -25,7 +25,6 @@ use crate::allocators::common::{
 use crate::raw::{cursor, lock::Mutex};
 use crate::{Capabilities, DynamicArena, GrowInPlace, Heap, Inspect, Owns, Stats};
 
-const FIRST_CHUNK: usize = 512;
 const CLOSED: *mut u8 = ptr::without_provenance_mut(usize::MAX);
 
 /// What the fast path touches, on one cache line that it shares with nothing else.
@@ -89,7 +88,7 @@ impl SharedArena {
 impl<A: Allocator> SharedArena<A> {
     /// An arena over `backing`, which is called under a lock and need not be `Sync`.
     pub const fn new_in(backing: A) -> Self {
-        Self::over(DynamicArena::starting_at(FIRST_CHUNK, backing), None)
+        Self::over(DynamicArena::new_in(backing), None)
     }
 
     /// Like [`new_in`](Self::new_in), but asks `backing` to lengthen the current chunk before it
@@ -98,7 +97,7 @@ impl<A: Allocator> SharedArena<A> {
     where
         A: GrowInPlace,
     {
-        Self::over(DynamicArena::starting_at(FIRST_CHUNK, backing), Some(A::grow_in_place))
+        Self::over(DynamicArena::new_in(backing), Some(A::grow_in_place))
     }
 
     const fn over(inner: DynamicArena<A>, grow: Option<Grow<A>>) -> Self {
@@ -195,13 +194,13 @@ impl<A: Allocator> SharedArena<A> {
 
     #[inline(always)]
     fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let mut last = self.cursor.last.load(Acquire);
         loop {
-            let limit = self.cursor.limit.load(Acquire);
+            let last = self.cursor.last.load(Acquire);
+            // A closed cursor, or a limit from another chunk, can put the two out of order.
+            let limit = self.cursor.limit.load(Acquire).max(last.addr());
             let new = last.with_addr(cursor::bump(last.addr(), limit, layout)?);
-            match self.cursor.last.compare_exchange_weak(last, new, AcqRel, Acquire) {
-                Ok(_) => return NonNull::new(new.wrapping_sub(layout.size() - 1)),
-                Err(moved) => last = moved,
+            if self.cursor.last.compare_exchange_weak(last, new, AcqRel, Relaxed).is_ok() {
+                return NonNull::new(new.wrapping_sub(layout.size() - 1));
             }
         }
     }

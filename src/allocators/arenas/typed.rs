@@ -7,7 +7,7 @@ use core::alloc::Layout;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
-use core::{fmt, slice, str};
+use core::{fmt, iter, slice, str};
 
 use allocator_api2::alloc::{AllocError, Allocator};
 use allocator_api2::vec::Vec;
@@ -127,27 +127,33 @@ fn finish<'a, T, A: Allocator>(mut items: Vec<T, &A>, _: Lasting<'a, '_, A>) -> 
     unsafe { slice::from_raw_parts_mut(items.as_mut_ptr(), items.len()) }
 }
 
-#[inline]
+/// Takes the iterator at its word first, in a loop that the compiler can vectorise.
+#[inline(always)]
 pub(crate) fn collected<'a, T>(
     arena: Lasting<'a, '_, impl Allocator>,
     mut source: impl Iterator<Item = T>,
 ) -> Result<&'a mut [T], Refused> {
-    let mut items = Vec::new_in(arena.0);
-    while let Some(first) = source.next() {
-        reserve(&mut items, source.size_hint().0.saturating_add(1))?;
-        items.push(first);
-        // A loop with no capacity check in it, which the compiler can vectorise.
-        let mut len = items.len();
-        for (slot, item) in items.spare_capacity_mut().iter_mut().zip(&mut source) {
-            slot.write(item);
-            len += 1;
-        }
-        // SAFETY: the loop wrote every item up to `len`.
-        unsafe { items.set_len(len) };
-        if len < items.capacity() {
-            break;
-        }
+    let promised = source.size_hint().0;
+    let start = uninit::<T>(arena.0, promised)?.as_ptr();
+    // SAFETY: the block is the arena's and fits `promised` items, of which `len` are written.
+    let vector = |len| unsafe { Vec::from_raw_parts_in(start, len, promised, arena.0) };
+    for len in 0..promised {
+        let Some(item) = source.next() else { return Ok(finish(vector(len), arena)) };
+        // SAFETY: `len` is less than `promised`.
+        unsafe { start.add(len).write(item) };
     }
+    let Some(extra) = source.next() else {
+        // SAFETY: the loop filled the block.
+        return Ok(unsafe { slice::from_raw_parts_mut(start, promised) });
+    };
+    let mut items = vector(promised);
+    iter::once(extra).chain(source).try_for_each(|item| {
+        if items.len() == items.capacity() {
+            reserve(&mut items, 1)?;
+        }
+        items.push(item);
+        Ok(())
+    })?;
     Ok(finish(items, arena))
 }
 
