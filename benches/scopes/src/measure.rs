@@ -6,6 +6,9 @@ use crate::worker::Worker;
 use anyhow::{Context, Result, ensure};
 use harness::{Options, Table};
 
+/// Seconds beyond which an iteration gains nothing from starting with warm caches.
+const LONG_ITERATION: f64 = 0.05;
+
 /// A group's results. A table that does not apply to the group is empty.
 pub struct Figures {
     pub time: Table,
@@ -53,9 +56,13 @@ impl Trial<'_> {
     fn warm(&mut self, operations: usize, figures: &mut Figures) -> Result<()> {
         let mut contenders = Vec::new();
         for contender in &self.group.contenders {
-            let (mut worker, _) = self.first_run(contender)?;
+            let (mut worker, seconds) = self.first_run(contender)?;
             let (name, checksum) = (contender.name, self.checksum);
             contenders.push(harness::Contender::self_timed(name, move |iterations| {
+                // The other workers have had the caches since the last sample.
+                if seconds < LONG_ITERATION {
+                    worker.run(1).expect(name);
+                }
                 let sample = worker.run(iterations).expect(name);
                 assert_eq!(Some(sample.checksum), checksum, "the checksum of {name} changed");
                 sample.elapsed
