@@ -50,6 +50,24 @@ pub mod thread {
     pub use crate::context::thread::{Scope, scope, spawn, spawn_with};
 }
 
+/// Parallel iterators and pools that inherit the context. Needs the feature `rayon`.
+///
+/// A rayon worker that waits runs other jobs meanwhile, on top of its own stack. Everything here
+/// leaves the context before rayon can wait, and enters it again in each piece of work, so those
+/// jobs never see it. Rayon's own `join`, `scope` and iterators cannot do that: inside a scope, on
+/// a worker, use the ones here or wrap the call in [`without_context`](rayon::without_context).
+#[cfg(feature = "rayon")]
+pub mod rayon {
+    pub use crate::context::rayon::iter::{InContext, ParallelIteratorExt};
+    pub use crate::context::rayon::{Scope, install, join, scope, spawn, without_context};
+}
+
+/// An arena for each HTTP request, in axum or any other tower stack. Needs the feature `tower`.
+#[cfg(feature = "tower")]
+pub mod tower {
+    pub use crate::context::tower::{ArenaBody, ArenaFuture, ArenaLayer, ArenaService};
+}
+
 /// What the macros expand to.
 #[cfg(feature = "std")]
 #[doc(hidden)]

@@ -28,9 +28,9 @@ use super::values::{self, SharedValue};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Context {
-    allocator: ContextAllocator,
-    temp: Option<ContextAllocator>,
-    values: Option<Arc<[SharedValue]>>,
+    pub(super) allocator: ContextAllocator,
+    pub(super) temp: Option<ContextAllocator>,
+    pub(super) values: Option<Arc<[SharedValue]>>,
 }
 
 /// Takes a snapshot of the context.

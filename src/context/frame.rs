@@ -17,6 +17,8 @@ pub(super) enum Role {
     Allocator,
     /// An allocator frame that hides the one below it, for `context::outer`.
     Outer,
+    /// An allocator frame that hides all those below it, since they belong to other work.
+    Root,
     /// A temp guard's region.
     Region,
     /// A temp allocator that the user chose.
@@ -48,7 +50,7 @@ impl Role {
     #[inline(always)]
     fn stack(self) -> Stack {
         match self {
-            Self::Allocator | Self::Outer => Stack::Allocator,
+            Self::Allocator | Self::Outer | Self::Root => Stack::Allocator,
             Self::Region | Self::Replacement => Stack::Temp,
         }
     }

@@ -89,6 +89,16 @@ impl<T, E: Enter> Scoped<T, E> {
         Self { inner: Some(inner), scope }
     }
 
+    #[cfg(feature = "tower")]
+    pub(super) fn inner(&self) -> Option<&T> {
+        self.inner.as_ref()
+    }
+
+    #[cfg(feature = "tower")]
+    pub(super) fn scope_mut(self: Pin<&mut Self>) -> &mut E {
+        self.project().scope
+    }
+
     /// Calls `poll` in the scope.
     #[inline]
     pub(super) fn poll_with<R>(

@@ -22,6 +22,8 @@ mod capture;
 mod frame;
 pub(crate) mod future;
 pub(crate) mod panic;
+#[cfg(feature = "rayon")]
+pub(crate) mod rayon;
 mod routed;
 pub(crate) mod runtime;
 pub(crate) mod scope;
@@ -30,6 +32,8 @@ mod shared;
 pub(crate) mod source;
 pub(crate) mod temp;
 pub(crate) mod thread;
+#[cfg(feature = "tower")]
+pub(crate) mod tower;
 mod values;
 
 pub use bound::{ContextAllocator, allocator, temp};

@@ -2,7 +2,7 @@
 
 use alloc::sync::Arc;
 
-use super::frame::Stack;
+use super::frame::{Role, Stack};
 use super::routed::{Request, Routed};
 use super::source::{Origin, ScopeAllocator, Source};
 use crate::Heap;
@@ -60,8 +60,10 @@ impl Routed for Panic {
                 Origin::Panic { log, .. } => Some(Arc::clone(log)),
                 _ => None,
             };
-            let nearest = Stack::Allocator.find(|frame| log_of(&frame.source));
-            match nearest.or_else(|| log_of(&Source::unchosen())) {
+            let nearest = Stack::Allocator.find(|frame| {
+                log_of(&frame.source).map(Some).or((frame.role == Role::Root).then_some(None))
+            });
+            match nearest.flatten().or_else(|| log_of(&Source::unchosen())) {
                 Some(log) => log.record(size),
                 None => abort_with_violation(size),
             }

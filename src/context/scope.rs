@@ -148,6 +148,7 @@ pub fn outer<R>(f: impl FnOnce() -> R) -> R {
         match (frame.role, to_hide) {
             (Role::Outer, _) => to_hide += 1,
             (_, 0) => return Some(frame.source.clone()),
+            (Role::Root, _) => return Some(Source::unchosen()),
             _ => to_hide -= 1,
         }
         None

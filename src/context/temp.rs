@@ -84,6 +84,17 @@ pub(super) fn with_source<R>(f: impl Fn(&Source) -> R) -> R {
         .unwrap_or_else(|| f(&make_base()))
 }
 
+/// A frame that makes the temp allocator what it would be with no frames, if there are any.
+#[cfg(feature = "rayon")]
+pub(super) fn hide_frames() -> Option<Scope<'static, true>> {
+    Stack::Temp.top(|_| ())?;
+    Some(if is_nil_by_default() {
+        Scope::of(Source(Origin::Nil), Role::Replacement)
+    } else {
+        Scope::of(with_base(Source::clone).unwrap_or_else(make_base), Role::Region)
+    })
+}
+
 #[inline]
 fn is_nil_by_default() -> bool {
     cfg!(feature = "default-to-nil") && matches!(Source::unchosen().0, Origin::Nil)

@@ -1,5 +1,8 @@
 //! Typed values that a caller passes down the context, such as a logger.
 
+#[cfg(feature = "rayon")]
+pub(super) mod held;
+
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::any::Any;
@@ -19,6 +22,18 @@ struct Layer<'a> {
 scoped_tls::scoped_thread_local!(static TOP: Layer<'static>);
 
 fn with_top<R>(f: impl FnOnce(Option<&Layer<'_>>) -> R) -> R {
+    with_scoped(|top| {
+        #[cfg(feature = "rayon")]
+        if let Some(shared) = held::over(top) {
+            let layer =
+                shared.as_deref().map(|shared| Layer { borrowed: None, shared, below: None });
+            return f(layer.as_ref());
+        }
+        f(top)
+    })
+}
+
+fn with_scoped<R>(f: impl FnOnce(Option<&Layer<'_>>) -> R) -> R {
     if TOP.is_set() { TOP.with(|top| f(Some(top))) } else { f(None) }
 }
 

@@ -1,0 +1,67 @@
+//! Entering a context on a thread that may be in the middle of other work.
+
+use alloc::boxed::Box;
+use core::pin::{Pin, pin};
+
+use crate::context::frame::Role;
+use crate::context::scope::Scope;
+use crate::context::source::{ScopeAllocator, Source};
+use crate::context::values::held::Held;
+use crate::context::{Context, temp};
+use crate::raw::route::past_context;
+
+pin_project_lite::pin_project! {
+    /// Hides the whole of the thread's context behind another, until it is dropped.
+    pub(super) struct Visit {
+        #[pin]
+        allocator: Scope<'static>,
+        #[pin]
+        temp: Option<Scope<'static, true>>,
+        values: Option<Held>,
+    }
+}
+
+impl Visit {
+    #[inline]
+    pub(super) fn of(context: &Context) -> Self {
+        let replacement = context.temp.as_ref().map(|it| Scope::of(it.source(), Role::Replacement));
+        Self {
+            allocator: Scope::of(context.allocator.source(), Role::Root),
+            temp: replacement.or_else(temp::hide_frames),
+            values: Held::new(&context.values),
+        }
+    }
+
+    /// A context that has nothing but `allocator`.
+    #[inline]
+    pub(super) fn bare(allocator: Source) -> Self {
+        Self {
+            allocator: Scope::of(allocator, Role::Root),
+            temp: temp::hide_frames(),
+            values: Held::new(&None),
+        }
+    }
+
+    #[inline]
+    fn enter(self: Pin<&mut Self>) {
+        let this = self.project();
+        if let Some(temp) = this.temp.as_pin_mut() {
+            temp.enter();
+        }
+        this.allocator.enter();
+    }
+
+    #[inline]
+    pub(super) fn run<R>(self, f: impl FnOnce() -> R) -> R {
+        let mut visit = pin!(self);
+        visit.as_mut().enter();
+        f()
+    }
+
+    /// Enters, and gives a guard that can be moved.
+    pub(super) fn begin(self) -> Pin<Box<Self>> {
+        let mut visit = past_context(|| Box::pin(self));
+        visit.as_mut().enter();
+        visit
+    }
+}
