@@ -16,6 +16,8 @@ mod allocators;
 pub mod context;
 #[cfg(feature = "std")]
 mod macros;
+#[cfg(doctest)]
+mod manual;
 mod raw;
 #[cfg(feature = "std")]
 mod router;

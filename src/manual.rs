@@ -1,0 +1,5 @@
+//! Runs the code in the manual as doctests.
+
+#[cfg(all(feature = "rayon", feature = "tower"))]
+#[doc = include_str!("../docs/async-and-threads.md")]
+struct AsyncAndThreads;
