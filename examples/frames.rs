@@ -4,8 +4,8 @@
 //! cargo run --release --features rayon --example frames
 //! ```
 //!
-//! A flock steers by its neighbours. Each frame builds a grid and a list of neighbours for each
-//! bird, in ordinary collections, and the table shows that none of that is left afterwards.
+//! Birds turn away from the heading of their neighbours. Each frame builds a grid and a list of
+//! neighbours for each bird, in ordinary collections, and the table shows that none of it is left.
 
 use std::collections::HashMap;
 
@@ -41,8 +41,8 @@ impl Bird {
     }
 
     fn fly(&mut self, neighbours: &[&Bird]) {
-        let pull: f32 = neighbours.iter().map(|other| (other.heading - self.heading).sin()).sum();
-        self.heading += 0.1 * pull / neighbours.len() as f32;
+        let trend: f32 = neighbours.iter().map(|other| (other.heading - self.heading).sin()).sum();
+        self.heading -= 0.1 * trend / neighbours.len() as f32;
         self.x = (self.x + 0.2 * self.heading.cos()).rem_euclid(CELLS as f32);
         self.y = (self.y + 0.2 * self.heading.sin()).rem_euclid(CELLS as f32);
     }

@@ -177,7 +177,7 @@ fn a_panic_in_the_handler_leaves_the_arena() {
     let (future, monitor) = call(|| async {
         mark();
         respond(
-            std::hint::black_box(None::<()>).unwrap_or_else(|| resume_unwind(Box::new("no body"))),
+            std::hint::black_box(None::<u8>).unwrap_or_else(|| resume_unwind(Box::new("no body"))),
         )
         .await
     });

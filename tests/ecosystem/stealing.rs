@@ -25,11 +25,14 @@ struct Leaks {
     value: bool,
 }
 
+/// The thread that ran the stranger, and whether it saw the value.
+type Report = (ThreadId, bool);
+
 struct Trap {
     pool: ThreadPool,
     both_started: Barrier,
-    stranger: (Sender<(ThreadId, bool)>, Mutex<Receiver<(ThreadId, bool)>>),
-    report: Mutex<Option<(ThreadId, bool)>>,
+    stranger: (Sender<Report>, Mutex<Receiver<Report>>),
+    report: Mutex<Option<Report>>,
 }
 
 impl Trap {
