@@ -1,5 +1,6 @@
 //! Chunks that live blocks pin: letting go of them, finding one worth sweeping, and their death.
 
+use core::cell::Cell;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -21,6 +22,14 @@ const LOOK_AT: usize = 16;
 static ORPHANS: ChunkSet = ChunkSet::new();
 /// The orphan at which the next search starts.
 static ORPHAN_HAND: AtomicUsize = AtomicUsize::new(0);
+
+/// A chunk that is still in the processor's cache is taken, with no search, if it promises this.
+const ENOUGH_IF_WARM: usize = 160;
+
+std::thread_local! {
+    /// The chunks that this thread orphaned last, newest first.
+    static RECENT: Cell<[Option<Chunk>; 4]> = const { Cell::new([None; 4]) };
+}
 
 /// Splices freed blocks into their chunk, and recycles it if they were the last.
 ///
@@ -116,7 +125,26 @@ pub(super) fn promise(chunk: Chunk, state: State, size: usize) -> Option<usize> 
 /// As for [`Held::park`].
 pub(super) unsafe fn orphan(chunk: Held) {
     // SAFETY: the caller's contract.
-    unsafe { Ticket::park(chunk, Phase::Orphaned) };
+    if let Some(Ticket { chunk, .. }) = unsafe { Ticket::park(chunk, Phase::Orphaned) } {
+        let mut recent = RECENT.get();
+        let replaced = recent.iter().position(|&it| it == Some(chunk)).unwrap_or(recent.len() - 1);
+        recent[..=replaced].rotate_right(1);
+        recent[0] = Some(chunk);
+        RECENT.set(recent);
+    }
+}
+
+/// The chunk with its promise, if it is an orphan that is worth a sweep.
+fn appraise_orphan(chunk: Chunk, size: usize) -> Option<(usize, Ticket)> {
+    let ticket = Ticket { chunk, seen: chunk.record().state.load() };
+    (ticket.seen.phase() == Phase::Orphaned).then_some((ticket.promise(size)?, ticket))
+}
+
+/// An orphan that this thread has just left. A sweep follows links through the dead blocks, which
+/// is several times as slow once they have left the cache.
+fn recent_orphan(size: usize) -> Option<(usize, Ticket)> {
+    let recent = RECENT.get().into_iter().flatten();
+    recent.filter_map(|chunk| appraise_orphan(chunk, size)).find(|it| it.0 >= ENOUGH_IF_WARM)
 }
 
 /// The most promising of the next few orphans.
@@ -133,9 +161,7 @@ fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
         .filter_map(|number| {
             last = Some(number);
             // SAFETY: only open chunks are orphaned.
-            let chunk = unsafe { Chunk::numbered(number) };
-            let ticket = Ticket { chunk, seen: chunk.record().state.load() };
-            (ticket.seen.phase() == Phase::Orphaned).then_some((ticket.promise(size)?, ticket))
+            appraise_orphan(unsafe { Chunk::numbered(number) }, size)
         })
         .max_by_key(|&(promise, _)| promise);
     ORPHAN_HAND.store(last.map_or(0, |number| number + 1), Relaxed);
@@ -182,7 +208,7 @@ impl Parked {
     /// Takes hold of a chunk whose holes promise much: one of the lane's own, or an orphan.
     pub(super) fn claim_best(&mut self, size: usize) -> Option<Held> {
         let own = self.best_own(size);
-        match best_orphan(size) {
+        match recent_orphan(size).or_else(|| best_orphan(size)) {
             Some((promise, orphan)) if own.is_none_or(|(own, _)| own < promise) => orphan.claim(),
             _ => self.tickets.swap_remove(own?.1).claim(),
         }
