@@ -11,7 +11,7 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::slots::Slots;
 use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
-use crate::allocators::parts::{Source, Usage, widen};
+use crate::allocators::parts::{Source, widen};
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Equal slots, allocated and freed in constant time and in any order.
@@ -35,7 +35,8 @@ pub struct Pool<'a, A: Allocator = Heap> {
     slots: Slots,
     max_size: usize,
     align: usize,
-    usage: Usage,
+    /// The most slots that were live before the last reset.
+    past_peak: usize,
     source: Source<'a, A>,
 }
 
@@ -100,25 +101,30 @@ impl<'a, A: Allocator> Pool<'a, A> {
     const fn over(slot: Layout, source: Source<'a, A>) -> Self {
         let align = slot_align(slot);
         let stride = if slot.size() == 0 { align } else { slot.size().next_multiple_of(align) };
-        Self {
-            slots: Slots::new(stride),
-            max_size: slot.size(),
-            align,
-            usage: Usage::new(),
-            source,
-        }
+        Self { slots: Slots::new(stride), max_size: slot.size(), align, past_peak: 0, source }
     }
 
     /// Frees every slot at once, and keeps the memory.
     pub fn reset(&mut self) {
+        self.past_peak = self.peak_slots();
         self.slots = Slots::new(self.slots.stride());
-        self.usage.clear();
         self.source.rewind();
     }
 
     /// The bytes used and reserved now, and the most ever used. A block uses its whole slot.
+    ///
+    /// It counts the free slots one by one, which spares every request and free a counter.
     pub fn stats(&self) -> Stats {
-        self.usage.stats(self.source.reserved())
+        let (live, stride) = (self.slots.count_live(|_| true), self.slots.stride());
+        Stats {
+            used: live * stride,
+            reserved: self.source.reserved(),
+            peak: self.peak_slots() * stride,
+        }
+    }
+
+    fn peak_slots(&self) -> usize {
+        self.past_peak.max(self.slots.cut())
     }
 
     /// What the pool supports.
@@ -136,9 +142,7 @@ impl<'a, A: Allocator> Pool<'a, A> {
 
     #[inline(always)]
     pub(super) fn take_slot(&self) -> Option<NonNull<u8>> {
-        let slot = self.slots.take().or_else(|| self.refill())?;
-        self.usage.add(self.slots.stride());
-        Some(slot)
+        self.slots.take().or_else(|| self.refill())
     }
 
     #[cold]
@@ -152,10 +156,9 @@ impl<'a, A: Allocator> Pool<'a, A> {
 
     fn scan(&self) {
         self.source.scan();
-        let live = self.slots.count_live(|slot| {
+        self.slots.count_live(|slot| {
             self.source.find(slot).is_some_and(|run| self.slots.is_slot_of(run, self.align, slot))
         });
-        assert_eq!(live * self.slots.stride(), self.usage.used(), "the slots do not add up");
     }
 }
 
@@ -169,7 +172,6 @@ unsafe impl<A: Allocator> Blocks for Pool<'_, A> {
 
     #[inline(always)]
     unsafe fn free_block(&self, block: NonNull<u8>, _: Layout) {
-        self.usage.remove(self.slots.stride());
         // SAFETY: every block is a slot.
         unsafe { self.slots.put_back(block) }
     }

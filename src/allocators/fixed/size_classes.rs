@@ -63,11 +63,15 @@ impl fmt::Display for SizeClassError {
 
 impl core::error::Error for SizeClassError {}
 
+const WORDS_PER_CLASS: usize = size_of::<Slots>() / size_of::<usize>();
+const _: () = assert!(MAX_CLASSES * WORDS_PER_CLASS <= 256);
+
 pub(super) struct SizeClasses {
     classes: [Slots; MAX_CLASSES],
     count: usize,
     largest: usize,
     /// The smallest class that holds `size`, at `(size - 1) / STEP`, for sizes up to `largest`.
+    /// An entry is an offset in words, which a load can scale for free.
     by_size: [u8; MAX_SLOT / STEP],
 }
 
@@ -87,7 +91,7 @@ impl SizeClasses {
                 return Err(SizeClassError::OutOfOrder(size));
             }
             while this.largest < size {
-                this.by_size[this.largest / STEP] = this.count as u8;
+                this.by_size[this.largest / STEP] = (this.count * WORDS_PER_CLASS) as u8;
                 this.largest += STEP;
             }
             this.classes[this.count] = Slots::new(size);
@@ -117,9 +121,10 @@ impl SizeClasses {
     /// The smallest class whose slots have a byte at `offset`.
     #[inline(always)]
     fn holding(&self, offset: usize) -> Option<&Slots> {
-        // SAFETY: `new` put the index of a class in every entry below `largest`.
+        // SAFETY: `new` put the offset of a class in every entry below `largest`.
         (offset < self.largest).then(|| unsafe {
-            self.classes.get_unchecked(usize::from(*self.by_size.get_unchecked(offset / STEP)))
+            let words = usize::from(*self.by_size.get_unchecked(offset / STEP));
+            &*self.classes.as_ptr().byte_add(words * size_of::<usize>())
         })
     }
 

@@ -194,6 +194,7 @@ impl<A: Allocator> Slab<A> {
         class.take()
     }
 
+    #[cold]
     #[inline(never)]
     fn allocate_oversize(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
         let block = self.chunks.push(layout, zeroed)?;
@@ -204,6 +205,7 @@ impl<A: Allocator> Slab<A> {
 
     /// # Safety
     /// `block` is live and oversize, and has `layout`.
+    #[cold]
     #[inline(never)]
     unsafe fn free_oversize(&self, block: NonNull<u8>, layout: Layout) {
         self.oversize_blocks.update(|blocks| blocks - 1);
@@ -282,7 +284,7 @@ unsafe impl<A: Allocator> Blocks for Slab<A> {
         ptr::eq(self.classes.find(old)?, self.classes.find(new)?).then(|| widen(block))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn move_block(
         &self,
         block: NonNull<u8>,

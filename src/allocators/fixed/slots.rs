@@ -47,7 +47,10 @@ impl Slots {
 
     #[inline(always)]
     pub(super) fn take(&self) -> Option<NonNull<u8>> {
-        self.free.pop().or_else(|| self.take_fresh())
+        self.free.pop().or_else(|| {
+            core::hint::cold_path();
+            self.take_fresh()
+        })
     }
 
     #[inline(always)]

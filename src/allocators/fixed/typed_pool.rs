@@ -104,7 +104,7 @@ impl<'a, T, A: Allocator> TypedPool<'a, T, A> {
         self.pool.reset();
     }
 
-    /// The bytes used and reserved now, and the most ever used.
+    /// The bytes used and reserved now, and the most ever used, as [`Pool::stats`] counts them.
     pub fn stats(&self) -> Stats {
         self.pool.stats()
     }

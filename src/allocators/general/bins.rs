@@ -21,7 +21,7 @@ pub(super) struct Node {
 ///
 /// The owner keeps the nodes' memory alive for as long as they are listed.
 pub(super) struct Bins<const WORDS: usize> {
-    /// A bit for each word of `occupied` that is not zero.
+    /// A bit for each word of `occupied` that is not zero. A search clears those that are stale.
     summary: Cell<usize>,
     /// A bit for each bin that is not empty.
     occupied: [Cell<usize>; WORDS],
@@ -77,7 +77,7 @@ impl<const WORDS: usize> Bins<WORDS> {
         // SAFETY: the caller's contract.
         let Node { next, previous } = unsafe { node.read() };
         let is_first = previous.addr() & 1 == 1;
-        // For any other node this is an arbitrary bin, and the updates below leave it as it is.
+        // For any other node this is an arbitrary bin, which is left as it is.
         let bin = previous.addr() / 2;
         // SAFETY: the neighbours are listed, and `next` is a node's first field.
         unsafe {
@@ -87,14 +87,26 @@ impl<const WORDS: usize> Bins<WORDS> {
         self.clear_bit_if(is_first & next.is_null(), bin);
     }
 
+    /// Like `remove`, but the bitmap's update does not wait for the node to say its bin.
+    ///
+    /// # Safety
+    /// `node` is the first of `bin`.
+    #[inline(always)]
+    pub(super) unsafe fn remove_first(&self, node: NonNull<Node>, bin: usize) {
+        let node = node.as_ptr();
+        // SAFETY: the node and the next one are listed.
+        unsafe {
+            let next = (*node).next;
+            (*select_unpredictable(next.is_null(), node, next)).previous = first_mark(bin);
+            self.head(bin).set(next);
+            self.clear_bit_if(next.is_null(), bin);
+        }
+    }
+
     #[inline(always)]
     fn clear_bit_if(&self, is_empty: bool, bin: usize) {
-        let word = bin / BITS % WORDS;
-        let bits = self.occupied[word].get() & !(usize::from(is_empty) << (bin % BITS));
-        self.occupied[word].set(bits);
-        if WORDS > 1 {
-            self.summary.update(|summary| summary & !(usize::from(bits == 0) << word));
-        }
+        self.occupied[bin / BITS % WORDS]
+            .update(|bits| bits ^ usize::from(is_empty) << (bin % BITS));
     }
 
     /// The lowest bin from `bin` on that is not empty, and its first node. `bin` is below `COUNT`.
@@ -102,13 +114,16 @@ impl<const WORDS: usize> Bins<WORDS> {
     pub(super) fn first_from(&self, bin: usize) -> Option<(usize, NonNull<Node>)> {
         let mut word = bin / BITS % WORDS;
         let mut bits = self.occupied[word].get() & usize::MAX << (bin % BITS);
-        if bits == 0 {
+        while bits == 0 {
             let above = self.summary.get() & (usize::MAX - 1) << word;
             if WORDS == 1 || above == 0 {
                 return None;
             }
             word = above.trailing_zeros() as usize % WORDS;
             bits = self.occupied[word].get();
+            if bits == 0 {
+                self.summary.update(|summary| summary ^ 1 << word);
+            }
         }
         let bin = word * BITS + bits.trailing_zeros() as usize;
         // SAFETY: a bin whose bit is set has a node.
@@ -131,7 +146,7 @@ impl<const WORDS: usize> Bins<WORDS> {
     pub(super) fn scan(&self, mut check: impl FnMut(usize, NonNull<Node>)) {
         for (word, bits) in self.occupied.iter().enumerate() {
             let is_marked = self.summary.get() >> word & 1 == 1;
-            assert_eq!(is_marked, WORDS > 1 && bits.get() != 0, "the bins' summary is wrong");
+            assert!(is_marked || WORDS == 1 || bits.get() == 0, "the bins' summary is wrong");
         }
         for bin in 0..Self::COUNT {
             let is_marked = self.occupied[bin / BITS].get() >> (bin % BITS) & 1 == 1;

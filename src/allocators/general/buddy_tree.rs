@@ -150,7 +150,8 @@ impl BuddyTree {
         let (found, node) = self.free.first_from(order)?;
         // SAFETY: the node is a free block of order `found`.
         unsafe {
-            self.remove(node.cast(), found);
+            self.flip(node.cast(), found);
+            self.free.remove_first(node, found);
             self.shrink(node.cast(), found, order);
         }
         Some(node.cast())

@@ -28,7 +28,8 @@ const DEPTH: usize = 64;
 /// A block takes its size plus one byte, rounded up to 8, and at least four words. Free neighbours
 /// merge, and a block grows in place into free space above it. Up to 64 freed blocks of each size
 /// to 512 bytes wait unmerged for the next request of that size; they are merged before any request
-/// is refused. No call takes longer as the heap or the number of blocks grows.
+/// is refused. Once buffers are three quarters full, it merges sooner and looks for closer fits.
+/// Every call has a bound on its time that does not depend on the number of blocks.
 ///
 /// ```
 /// use std::mem::MaybeUninit;
@@ -69,7 +70,9 @@ impl<'a, A: Allocator> FreeList<'a, A> {
     }
 
     const fn over(buffer: Buffer<'a, A>) -> Self {
-        Self::from_source(Source::fixed(buffer))
+        let mut this = Self::from_source(Source::fixed(buffer));
+        this.heap.is_finite = Cell::new(true);
+        this
     }
 
     const fn from_source(source: Source<'a, A>) -> Self {
@@ -89,6 +92,7 @@ impl<'a, A: Allocator> FreeList<'a, A> {
     /// tacit_alloc::Box::new_in(1, &heap);
     /// ```
     pub fn add_region(&self, region: &'a mut [MaybeUninit<u8>]) -> bool {
+        self.heap.is_finite.set(true);
         let len = region.len();
         let run = NonNull::slice_from_raw_parts(NonNull::from(region).cast(), len);
         // SAFETY: the region is borrowed for `'a`, which cannot shrink.

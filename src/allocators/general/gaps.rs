@@ -10,9 +10,12 @@
 //! ```
 //!
 //! A gap too small for the links is a *crumb*. It is in no bin, and waits to be merged.
+//!
+//! The gap that was cut or merged last is *open*: it is in no bin, and two fields describe it in
+//! place of its own words and tags. A run of requests, or of frees side by side, only moves those.
 
 use core::cell::Cell;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
 use super::bins::{Bins, Node};
 use crate::raw::cursor::padding;
@@ -30,13 +33,11 @@ const GAP_ABOVE: u8 = 2;
 /// Turns a word's lowest byte into its last in memory.
 const TAG_ROTATION: u32 = if cfg!(target_endian = "little") { 8 } else { 0 };
 
-/// Each doubling of size is split into `1 << SPLIT_BITS` bins.
-const SPLIT_BITS: u32 = 4;
-const BINS: usize = 512;
-/// How many gaps a request looks at one by one before it is refused.
-const SEARCH_LIMIT: usize = 64;
+/// Each doubling of size is split into `1 << SPLIT_BITS` bins: fewer where memory is scarce.
+const SPLIT_BITS: u32 = if WORD == 8 { 5 } else { 4 };
+const BINS: usize = 32 << SPLIT_BITS;
 
-/// The bin of a gap. Gaps of 240 GiB and more share one, and the last stays empty.
+/// The bin of a gap. Gaps of about 500 GiB and more share one, and the last stays empty.
 #[inline(always)]
 fn bin_of(size: usize) -> usize {
     let granules = size / GRANULE;
@@ -47,10 +48,12 @@ fn bin_of(size: usize) -> usize {
 /// A boundary in a region, with the region's provenance.
 ///
 /// Its unsafe methods need the bytes that they name to be in the region, and not a user's.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Edge(*mut u8);
 
 impl Edge {
+    const NONE: Self = Self(ptr::null_mut());
+
     /// Wrapping, because a region of wasm32 memory may be larger than `isize::MAX`.
     #[inline(always)]
     fn up(self, bytes: usize) -> Self {
@@ -107,41 +110,76 @@ impl Edge {
 
 /// Sizes are multiples of [`GRANULE`] and include the tag. Pointers have their region's provenance.
 pub(super) struct Gaps {
-    bins: Bins<{ BINS / usize::BITS as usize }>,
+    /// Both are `NONE`, or the open gap lies between them. The tags at its ends mean nothing.
+    open_start: Cell<Edge>,
+    open_end: Cell<Edge>,
     /// Kept so that `scan` can account for every byte.
     crumb_bytes: Cell<usize>,
+    bins: Bins<{ BINS / usize::BITS as usize }>,
 }
+
+// SAFETY: the gaps belong to the allocator that holds this value, and move with it.
+unsafe impl Send for Gaps {}
 
 impl Gaps {
     pub(super) const fn new() -> Self {
-        Self { bins: Bins::new(), crumb_bytes: Cell::new(0) }
+        let (open_start, open_end) = (Cell::new(Edge::NONE), Cell::new(Edge::NONE));
+        Self { open_start, open_end, crumb_bytes: Cell::new(0), bins: Bins::new() }
     }
 
-    /// Cuts a block from the lowest bin whose every gap is sure to hold it.
+    #[inline(always)]
+    fn open_size(&self) -> usize {
+        self.open_end.get().0.addr() - self.open_start.get().0.addr()
+    }
+
+    /// Cuts a block from the lowest bin whose every gap holds it, or the open gap if no larger.
     #[inline(always)]
     pub(super) fn take(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
         let sure_size = size + align.saturating_sub(GRANULE);
-        let (_, node) = self.bins.first_from(bin_of(sure_size - GRANULE) + 1)?;
-        let gap = Edge::of_node(node);
-        let skipped = if align > GRANULE { padding(gap.0.addr(), align) } else { 0 };
-        // SAFETY: the gap is listed, and larger than any in the bin of `sure_size - GRANULE`.
-        Some(unsafe { self.cut(gap, skipped, size) })
+        let open_size = self.open_size();
+        // SAFETY: the gap that is open at the end has at least `sure_size` bytes.
+        unsafe {
+            match self.bins.first_from(bin_of(sure_size - GRANULE) + 1) {
+                Some((bin, node)) if (open_size < sure_size) | (bin_of(open_size) > bin) => {
+                    let gap = Edge::of_node(node);
+                    self.bins.remove_first(node, bin);
+                    self.open(gap, gap.up(gap.size()));
+                }
+                _ if open_size < sure_size => return None,
+                _ => {}
+            }
+            if align > GRANULE {
+                self.align_open(align);
+            } else {
+                self.open_start.get().set_tag(NO_GAP);
+            }
+            Some(self.cut_open(size))
+        }
     }
 
-    /// Cuts a block from one of the bins that `take` passes over, whose gaps may hold it or not.
-    pub(super) fn search(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        let mut looks_left = SEARCH_LIMIT;
+    /// Cuts a block from one of the gaps that `take` passes over, which may hold it or not.
+    /// Gives up after `looks` of them.
+    #[inline(never)]
+    pub(super) fn search(
+        &self,
+        size: usize,
+        align: usize,
+        mut looks: usize,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: there is no new open gap.
+        unsafe { self.open(Edge::NONE, Edge::NONE) };
         for bin in (bin_of(size)..=bin_of(size + align.saturating_sub(GRANULE))).rev() {
             // SAFETY: the loop ends with the only change to the bins.
             for gap in unsafe { self.bins.nodes(bin) }.map(Edge::of_node) {
-                let skipped = padding(gap.0.addr(), align);
                 // SAFETY: the gap is listed, and is cut only if it holds the block.
                 unsafe {
-                    if skipped + size <= gap.size() {
-                        return Some(self.cut(gap, skipped, size));
+                    if padding(gap.0.addr(), align) + size <= gap.size() {
+                        self.reopen(gap);
+                        self.align_open(align);
+                        return Some(self.cut_open(size));
                     }
                 }
-                looks_left = looks_left.checked_sub(1)?;
+                looks = looks.checked_sub(1).filter(|&left| left > 0)?;
             }
         }
         None
@@ -151,22 +189,13 @@ impl Gaps {
     ///
     /// # Safety
     /// `edge` is a boundary.
-    #[inline(always)]
-    pub(super) unsafe fn size_below(edge: *mut u8) -> usize {
+    pub(super) unsafe fn size_below(&self, edge: *mut u8) -> usize {
         let edge = Edge(edge);
+        if edge == self.open_end.get() {
+            return self.open_size();
+        }
         // SAFETY: a boundary has a tag, and a gap ends with its size.
         unsafe { if edge.tag() & GAP_BELOW == 0 { 0 } else { edge.down(WORD).size() } }
-    }
-
-    /// The size of the gap that starts at `edge`, or zero.
-    ///
-    /// # Safety
-    /// `edge` is a boundary.
-    #[inline(always)]
-    pub(super) unsafe fn size_above(edge: *mut u8) -> usize {
-        let edge = Edge(edge);
-        // SAFETY: a boundary has a tag, and a gap starts with its size.
-        unsafe { if edge.tag() & GAP_ABOVE == 0 { 0 } else { edge.size() } }
     }
 
     /// Makes `edge` a boundary with no gap beside it, as at either end of a new run of bytes.
@@ -178,28 +207,28 @@ impl Gaps {
         unsafe { Edge(edge).set_tag(NO_GAP) }
     }
 
-    /// Turns a block into a gap, merged with those beside it.
+    /// Turns a block into the open gap, merged with the gaps beside it.
     ///
     /// # Safety
     /// `block` has `size` bytes between two boundaries, and is not used again.
-    #[inline(never)]
-    pub(super) unsafe fn release(&self, block: *mut u8, mut size: usize) {
-        let mut start = Edge(block);
-        let end = start.up(size);
-        // SAFETY: both are boundaries, whose tags say where a gap lies.
+    #[inline]
+    pub(super) unsafe fn release(&self, block: *mut u8, size: usize) {
+        let (start, end) = (Edge(block), Edge(block).up(size));
+        // SAFETY: both are boundaries, and neither is an end of the open gap when its tag is read.
         unsafe {
-            if end.tag() & GAP_ABOVE != 0 {
-                let above = end.size();
-                self.remove(end, above);
-                size += above;
+            if start == self.open_end.get() {
+                self.open_end.set(end);
+                self.merge_up(end.tag());
+            } else if end == self.open_start.get() {
+                self.open_start.set(start);
+                self.merge_down(start.tag());
+            } else {
+                // Both loads may miss the cache, so both start before either is needed.
+                let (start_tag, end_tag) = (start.tag(), end.tag());
+                self.open(start, end);
+                self.merge_down(start_tag);
+                self.merge_up(end_tag);
             }
-            if start.tag() & GAP_BELOW != 0 {
-                let below = start.down(WORD).size();
-                start = start.down(below);
-                self.remove(start, below);
-                size += below;
-            }
-            self.insert(start, size);
         }
     }
 
@@ -216,38 +245,109 @@ impl Gaps {
                 new_end.set_tag(NO_GAP);
                 self.release(new_end.0, old - new);
             } else if new > old {
-                if Self::size_above(old_end.0) < new - old {
+                if old_end != self.open_start.get() {
+                    if old_end.tag() & GAP_ABOVE == 0 || old_end.size() < new - old {
+                        return false;
+                    }
+                    self.reopen(old_end);
+                } else if self.open_size() < new - old {
                     return false;
                 }
-                self.cut(old_end, 0, new - old);
+                self.cut_open(new - old);
             }
         }
         true
     }
 
-    /// Makes a block of `size` bytes, `skipped` bytes into `gap`. What is left stays free.
+    /// Extends the open gap over the gap above it, if there is one.
     ///
     /// # Safety
-    /// `gap` is a gap of at least `skipped + size` bytes.
+    /// `tag` is the current tag of the open gap's end.
     #[inline(always)]
-    unsafe fn cut(&self, gap: Edge, skipped: usize, size: usize) -> NonNull<u8> {
-        let block = gap.up(skipped);
-        // SAFETY: every byte written is the gap's, or the tag below it.
-        unsafe {
-            let whole = gap.size();
-            self.remove(gap, whole);
-            self.leave(gap, skipped);
-            self.leave(block.up(size), whole - skipped - size);
-            NonNull::new_unchecked(block.0)
+    unsafe fn merge_up(&self, tag: u8) {
+        if tag & GAP_ABOVE != 0 {
+            let gap = self.open_end.get();
+            // SAFETY: a gap starts there, with its size.
+            unsafe {
+                self.open_end.set(gap.up(gap.size()));
+                self.remove(gap, gap.size());
+            }
+        }
+    }
+
+    /// Extends the open gap over the gap below it, if there is one.
+    ///
+    /// # Safety
+    /// `tag` is the current tag of the open gap's start.
+    #[inline(always)]
+    unsafe fn merge_down(&self, tag: u8) {
+        if tag & GAP_BELOW != 0 {
+            let end = self.open_start.get();
+            // SAFETY: a gap ends there, with its size.
+            unsafe {
+                let size = end.down(WORD).size();
+                self.open_start.set(end.down(size));
+                self.remove(end.down(size), size);
+            }
+        }
+    }
+
+    /// Makes `start..end` the open gap, and files the one that was open.
+    ///
+    /// # Safety
+    /// Both are `NONE`, or the bytes between them are unused and apart from the open gap.
+    #[inline(always)]
+    unsafe fn open(&self, start: Edge, end: Edge) {
+        let (old_size, old_start) = (self.open_size(), self.open_start.replace(start));
+        self.open_end.set(end);
+        if old_size != 0 {
+            // SAFETY: no two gaps touch.
+            unsafe { self.insert(old_start, old_size) }
         }
     }
 
     /// # Safety
-    /// As for `insert`, but `size` may be zero.
-    #[inline(always)]
-    unsafe fn leave(&self, start: Edge, size: usize) {
+    /// A gap that is not open starts at `gap`.
+    #[inline(never)]
+    unsafe fn reopen(&self, gap: Edge) {
         // SAFETY: the caller's contract.
-        unsafe { if size == 0 { start.set_tag(NO_GAP) } else { self.insert(start, size) } }
+        unsafe {
+            self.open(gap, gap);
+            self.merge_up(GAP_ABOVE);
+        }
+    }
+
+    /// Files the bytes of the open gap that lie before a multiple of `align`, and tags that.
+    ///
+    /// # Safety
+    /// There is such a multiple in the gap, and a block is cut from there next.
+    #[inline(never)]
+    unsafe fn align_open(&self, align: usize) {
+        let start = self.open_start.get();
+        let skipped = padding(start.0.addr(), align);
+        self.open_start.set(start.up(skipped));
+        // SAFETY: the block will separate these bytes from the rest.
+        unsafe { if skipped == 0 { start.set_tag(NO_GAP) } else { self.insert(start, skipped) } }
+    }
+
+    /// Takes the open gap's first `size` bytes. The tag below them is left to the caller.
+    ///
+    /// # Safety
+    /// It has that many.
+    #[inline(always)]
+    unsafe fn cut_open(&self, size: usize) -> NonNull<u8> {
+        let block = self.open_start.get();
+        let end = block.up(size);
+        self.open_start.set(end);
+        // SAFETY: the tag is the gap's last byte, and no region holds address zero.
+        unsafe {
+            if end == self.open_end.get() {
+                end.set_tag(NO_GAP);
+                self.open_start.set(Edge::NONE);
+                self.open_end.set(Edge::NONE);
+            }
+            NonNull::new_unchecked(block.0)
+        }
     }
 
     /// # Safety
@@ -279,7 +379,7 @@ impl Gaps {
 
     /// Asserts that each gap is intact, merged and in its bin, and returns the bytes in all gaps.
     pub(super) fn scan(&self, is_in_region: impl Fn(*mut u8, usize) -> bool) -> usize {
-        let mut total = self.crumb_bytes.get();
+        let mut total = self.crumb_bytes.get() + self.open_size();
         self.bins.scan(|bin, node| {
             let gap = Edge::of_node(node);
             assert!(is_in_region(gap.0, MIN_BLOCK), "a free list leads to {node:p}");
@@ -287,8 +387,9 @@ impl Gaps {
             let (size, is_intact) = unsafe {
                 let size = gap.size();
                 let is_sized = bin == bin_of(size) && is_in_region(gap.0, size);
-                let is_tagged = || Self::size_below(gap.up(size).0) == size;
-                (size, is_sized && gap.tag() == GAP_ABOVE && is_tagged())
+                let is_tagged = || self.size_below(gap.up(size).0) == size;
+                let is_apart = gap != self.open_end.get() && gap.up(size) != self.open_start.get();
+                (size, is_sized && is_apart && gap.tag() == GAP_ABOVE && is_tagged())
             };
             assert!(is_intact, "the free block at {:p} was overwritten", gap.0);
             total += size;

@@ -28,16 +28,15 @@ pub(super) struct Recent<const CLASSES: usize> {
 unsafe impl<const CLASSES: usize> Send for Recent<CLASSES> {}
 
 impl<const CLASSES: usize> Recent<CLASSES> {
-    /// Keeps nothing until it is deepened.
+    /// Keeps nothing until it is given a depth.
     pub(super) const fn new() -> Self {
         let classes = [const { Class { blocks: FreeStack::new(), room: Cell::new(0) } }; CLASSES];
         Self { classes, depth: Cell::new(0) }
     }
 
-    /// Lets each class keep `depth` blocks, if that is more than before.
+    /// Lets each class keep `depth` blocks, which is no fewer than before.
     pub(super) fn deepen(&self, depth: usize) {
-        let more = depth.saturating_sub(self.depth.get());
-        self.depth.update(|depth| depth + more);
+        let more = depth - self.depth.replace(depth);
         self.classes.iter().for_each(|class| class.room.update(|room| room + more));
     }
 

@@ -13,7 +13,13 @@ use crate::raw::cursor::align_down;
 /// Blocks of fewer granules than this are kept unmerged for a while.
 const SMALL_CLASSES: usize = 66;
 /// Each class keeps one block for this many bytes of heap, so a small heap fragments less.
-const HEAP_PER_KEPT_BLOCK: usize = 4 << 10;
+const HEAP_PER_KEPT_BLOCK: usize = 8 << 10;
+/// How many gaps of about the right size a request tries before it splits a larger one, once the
+/// heap is nearly full, and how many before it is refused.
+const CLOSE_LOOKS: usize = 4;
+const LAST_LOOKS: usize = 64;
+/// A step in the use of a nearly full heap is this fraction of it.
+const MERGE_STEPS: usize = 512;
 
 /// The bytes that a block takes: its payload and a tag.
 #[inline(always)]
@@ -35,6 +41,12 @@ pub(super) struct Tlsf<const DEPTH: usize> {
     gaps: Gaps,
     regions: Regions,
     capacity: Cell<usize>,
+    /// The use from which it takes more care over fragments.
+    careful_from: Cell<usize>,
+    /// The use when `merge_if_filling` last merged.
+    merged_at: Cell<usize>,
+    /// Whether it should expect to fill up. One that grows instead has no need for that care.
+    pub(super) is_finite: Cell<bool>,
 }
 
 impl<const DEPTH: usize> Tlsf<DEPTH> {
@@ -45,6 +57,9 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
             gaps: Gaps::new(),
             regions: Regions::new(),
             capacity: Cell::new(0),
+            careful_from: Cell::new(0),
+            merged_at: Cell::new(0),
+            is_finite: Cell::new(false),
         }
     }
 
@@ -66,18 +81,44 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
 
     #[inline(never)]
     fn cut(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
+        if self.usage.used() < self.careful_from.get()
+            && let Some(block) = self.gaps.take(block_size(layout), layout.align())
+        {
+            return Some(block);
+        }
+        self.cut_carefully(layout, grow)
+    }
+
+    /// For a heap that is nearly full, or has no gap that is sure to hold the block.
+    #[cold]
+    #[inline(never)]
+    fn cut_carefully(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
         let (size, align) = (block_size(layout), layout.align());
+        self.merge_if_filling();
         loop {
-            if let Some(block) = self.gaps.take(size, align) {
+            let is_large = size / GRANULE >= SMALL_CLASSES;
+            let close = is_large.then(|| self.gaps.search(size, align, CLOSE_LOOKS)).flatten();
+            if let Some(block) = close.or_else(|| self.gaps.take(size, align)) {
                 return Some(block);
             }
-            core::hint::cold_path();
             if !self.merge_recent() {
-                let found = self.gaps.search(size, align);
+                let found = self.gaps.search(size, align, LAST_LOOKS);
                 if found.is_some() || !grow(layout) {
                     return found;
                 }
             }
+        }
+    }
+
+    /// Blocks left unmerged while a heap fills up cost up to 4% of it in fragments, so they are
+    /// merged each time its use has risen by a step. Churn at a steady level keeps them.
+    fn merge_if_filling(&self) {
+        let (used, step) = (self.usage.used(), self.capacity.get() / MERGE_STEPS);
+        if used > self.merged_at.get() + step {
+            self.merge_recent();
+            self.merged_at.set(used);
+        } else if used + 8 * step < self.merged_at.get() {
+            self.merged_at.set(used);
         }
     }
 
@@ -136,8 +177,10 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
     /// # Safety
     /// `start` is a boundary, and the `len` bytes above it are the unused end of its region.
     unsafe fn add_space(&self, start: *mut u8, len: usize) {
-        self.capacity.update(|capacity| capacity + len);
-        self.recent.deepen(DEPTH.min(self.capacity.get() / HEAP_PER_KEPT_BLOCK));
+        let capacity = self.capacity.get() + len;
+        self.capacity.set(capacity);
+        self.careful_from.set(if self.is_finite.get() { capacity / 4 * 3 } else { usize::MAX });
+        self.recent.deepen(DEPTH.min(capacity / HEAP_PER_KEPT_BLOCK));
         // SAFETY: with a boundary at their end, the bytes are a block that nobody uses.
         unsafe {
             Gaps::mark_boundary(start.wrapping_add(len));
@@ -149,6 +192,7 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
     pub(super) fn reset(&mut self) {
         (self.recent, self.gaps) = (Recent::new(), Gaps::new());
         self.capacity.set(0);
+        self.merged_at.set(0);
         self.usage.clear();
         for (start, len) in self.regions.iter() {
             // SAFETY: `&mut self` has ended the use of every block.
@@ -180,7 +224,7 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
     pub(super) fn top(&self) -> Option<(*mut u8, usize)> {
         let end = self.regions.iter().next().map(|(start, len)| start.wrapping_add(len))?;
         // SAFETY: a region ends at a boundary.
-        Some((end, unsafe { Gaps::size_below(end) }))
+        Some((end, unsafe { self.gaps.size_below(end) }))
     }
 
     /// Adds `run`, as part of the newest region if it starts where that ends.

@@ -83,7 +83,7 @@ fn knows_its_own_blocks() {
 #[should_panic = "a free list leads to"]
 fn the_scan_finds_a_write_after_a_free() {
     let pool = Pool::new(layout(8, 8));
-    crate::general::scribble_on_a_freed_block(&pool, layout(8, 8));
+    crate::general::scribble_on_freed_blocks(&pool, layout(8, 8));
     pool.check_invariants();
 }
 

@@ -108,7 +108,7 @@ fn copies_of_any_length_stay_intact() {
 #[should_panic = "a free list leads to"]
 fn the_scan_finds_a_write_after_a_free() {
     let slab = Slab::new();
-    crate::general::scribble_on_a_freed_block(&slab, layout(40, 8));
+    crate::general::scribble_on_freed_blocks(&slab, layout(40, 8));
     slab.check_invariants();
 }
 

@@ -97,6 +97,6 @@ fn a_block_grows_in_place_over_free_buddies_only() {
 #[should_panic = "was overwritten"]
 fn the_scan_finds_a_write_after_a_free() {
     let buddy = Buddy::with_capacity(4096);
-    super::scribble_on_a_freed_block(&buddy, layout(64, 8));
+    super::scribble_on_freed_blocks(&buddy, layout(64, 8));
     buddy.check_invariants();
 }

@@ -132,7 +132,7 @@ fn a_refused_resize_leaves_the_block_valid() {
 #[test]
 #[should_panic = "was overwritten"]
 fn the_scan_finds_a_write_after_a_free() {
-    let heap = FreeList::new();
-    super::scribble_on_a_freed_block(&heap, layout(1000, 8));
+    let heap = FreeList::with_capacity(8192);
+    super::scribble_on_freed_blocks(&heap, layout(1000, 8));
     heap.check_invariants();
 }

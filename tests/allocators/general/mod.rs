@@ -7,12 +7,13 @@ use std::alloc::Layout;
 
 use tacit_alloc::Allocator;
 
-/// Frees a block that lies between two live ones, then overwrites it.
-pub fn scribble_on_a_freed_block(allocator: &impl Allocator, layout: Layout) {
-    let [_, block, _] = [(); 3].map(|()| allocator.allocate(layout).unwrap().cast::<u8>());
-    // SAFETY: the block is live, and its bytes stay inside the allocator's own memory.
+/// Frees two blocks that lie between live ones, then overwrites both.
+pub fn scribble_on_freed_blocks(allocator: &impl Allocator, layout: Layout) {
+    let [_, first, _, second, _] =
+        [(); 5].map(|()| allocator.allocate(layout).unwrap().cast::<u8>());
+    // SAFETY: the blocks are live, and their bytes stay inside the allocator's own memory.
     unsafe {
-        allocator.deallocate(block, layout);
-        block.write_bytes(0x48, layout.size());
+        [first, second].into_iter().for_each(|block| allocator.deallocate(block, layout));
+        [first, second].into_iter().for_each(|block| block.write_bytes(0x48, layout.size()));
     }
 }
