@@ -46,14 +46,6 @@ pub(crate) const fn bump(last: usize, limit: usize, layout: Layout) -> Option<us
     if new.wrapping_sub(last) <= limit - last { Some(new) } else { None }
 }
 
-/// Where the highest block of `layout` in `floor..cursor` starts.
-#[inline(always)]
-pub(crate) const fn fit_down(floor: usize, cursor: usize, layout: Layout) -> Option<usize> {
-    let Some(start) = cursor.checked_sub(layout.size()) else { return None };
-    let start = align_down(start, layout.align());
-    if start >= floor { Some(start) } else { None }
-}
-
 /// The bytes that hold `layout` wherever they start, given a start aligned to `base_align`.
 #[inline(always)]
 pub(crate) const fn worst_case(layout: Layout, base_align: usize) -> usize {
@@ -78,7 +70,6 @@ mod tests {
                         let last = starts.clone().min().map(|start| start + size - 1);
                         assert_eq!(bump(low - 1, high - 1, layout), last);
                     }
-                    assert_eq!(fit_down(low, high, layout), starts.max());
                 }
             }
         }

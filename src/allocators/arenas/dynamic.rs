@@ -21,7 +21,7 @@ use crate::raw::cursor;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Freeing a smaller block skips the check for a chunk of its own.
-pub(super) const LARGE_BLOCK: usize = 1024;
+const LARGE_BLOCK: usize = 1024;
 
 /// `GrowInPlace::grow_in_place`, for a backing that has it.
 pub(super) type Grow<A> = unsafe fn(&A, NonNull<u8>, Layout, usize) -> bool;
@@ -224,17 +224,23 @@ impl<A: Allocator> DynamicArena<A> {
         self.bump.count_elsewhere(lone.used.replace(used), used);
     }
 
+    /// The newest chunk, if one block has it to itself.
+    #[inline]
+    pub(super) fn lone_chunk(&self) -> Option<Chunk> {
+        self.chunks.newest().filter(|&newest| Some(newest) != self.current.get())
+    }
+
     /// The newest chunk and the block's offset in it, if `block` has that chunk to itself.
     #[inline]
-    fn lone_chunk(&self, block: NonNull<u8>) -> Option<(Chunk, usize)> {
-        let chunk = self.chunks.newest().filter(|&newest| Some(newest) != self.current.get())?;
+    fn place_of_lone(&self, block: NonNull<u8>) -> Option<(Chunk, usize)> {
+        let chunk = self.lone_chunk()?;
         let offset = block.addr().get().wrapping_sub(chunk.data().addr().get());
         (offset < chunk.data().len()).then_some((chunk, offset))
     }
 
     #[inline(never)]
-    pub(super) fn free_large(&self, block: NonNull<u8>) {
-        if self.lone_chunk(block).is_some() {
+    pub(super) fn free_lone(&self, block: NonNull<u8>) {
+        if self.place_of_lone(block).is_some() {
             self.bump.count_elsewhere(self.chunks.retire_newest(), 0);
         }
     }
@@ -245,7 +251,7 @@ impl<A: Allocator> DynamicArena<A> {
     /// # Safety
     /// `block` is live and from this arena.
     pub(super) unsafe fn grow_lone(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
-        let (mut chunk, offset) = self.lone_chunk(block)?;
+        let (mut chunk, offset) = self.place_of_lone(block)?;
         if offset != 0 || new.align() > chunks::ALIGN {
             return None;
         }
@@ -291,7 +297,7 @@ unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
     #[inline(always)]
     unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
         if !self.bump.free(block, layout.size()) && layout.size() >= LARGE_BLOCK {
-            self.free_large(block);
+            self.free_lone(block);
         }
     }
 

@@ -16,7 +16,7 @@ use core::sync::atomic::{AtomicPtr, AtomicUsize};
 use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::checkpoint::{Rewind, checkpoint_methods};
-use super::dynamic::{Grow, LARGE_BLOCK, Mark};
+use super::dynamic::{Grow, Mark};
 use super::local::{LocalArena, Parking};
 use super::typed::typed_methods;
 use crate::allocators::common::{
@@ -36,6 +36,9 @@ struct Cursor {
     limit: AtomicUsize,
     /// Added to the address of `last`, it gives the bytes used. Written under the lock.
     bias: AtomicUsize,
+    /// The address of the newest block if it has a chunk to itself, so that no other takes the
+    /// lock to be freed or moved. Written under the lock.
+    lone: AtomicUsize,
     /// The most that was in use before the cursor moved back.
     peak: AtomicUsize,
 }
@@ -105,6 +108,7 @@ impl<A: Allocator> SharedArena<A> {
             last: AtomicPtr::new(CLOSED),
             limit: AtomicUsize::new(0),
             bias: AtomicUsize::new(0),
+            lone: AtomicUsize::new(0),
             peak: AtomicUsize::new(0),
         };
         Self { cursor, inner: Mutex::new(inner), grow, parking: Parking::new() }
@@ -181,6 +185,8 @@ impl<A: Allocator> SharedArena<A> {
         }
         let result = f(&mut inner);
         let (last, limit) = inner.bump.bounds();
+        let lone = inner.lone_chunk().map_or(0, |chunk| chunk.data().addr().get());
+        self.cursor.lone.store(lone, Relaxed);
         self.cursor.limit.store(limit, Release);
         self.cursor.bias.store(inner.bump.used().wrapping_sub(last.addr()), Release);
         self.cursor.last.store(last, Release);
@@ -234,6 +240,11 @@ impl<A: Allocator> SharedArena<A> {
         NonNull::new(last.with_addr(block.addr().get()))
     }
 
+    #[inline(always)]
+    fn may_be_lone(&self, block: NonNull<u8>) -> bool {
+        block.addr().get() == self.cursor.lone.load(Relaxed)
+    }
+
     fn scan(&self) {
         self.locked(|inner| inner.check_invariants());
     }
@@ -256,8 +267,8 @@ unsafe impl<A: Allocator> Blocks for SharedArena<A> {
 
     #[inline(always)]
     unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
-        if self.resize_last(block, layout.size(), 0).is_none() && layout.size() >= LARGE_BLOCK {
-            self.locked(|inner| inner.free_large(block));
+        if self.resize_last(block, layout.size(), 0).is_none() && self.may_be_lone(block) {
+            self.locked(|inner| inner.free_lone(block));
         }
     }
 
@@ -281,8 +292,8 @@ unsafe impl<A: Allocator> Blocks for SharedArena<A> {
     ) -> Option<NonNull<u8>> {
         // SAFETY: the caller's contract.
         unsafe {
-            let is_large = old.size() >= LARGE_BLOCK;
-            let grown = is_large.then(|| self.locked(|inner| inner.grow_lone(block, new)));
+            let grown =
+                self.may_be_lone(block).then(|| self.locked(|inner| inner.grow_lone(block, new)));
             grown.flatten().or_else(|| copy_out(self, block, old, new))
         }
     }

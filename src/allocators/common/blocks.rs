@@ -93,7 +93,7 @@ pub(crate) unsafe fn copy_out(
 
 /// The block for an empty request: aligned, and backed by nothing.
 #[inline(always)]
-pub(crate) const fn dangling(layout: Layout) -> NonNull<u8> {
+const fn dangling(layout: Layout) -> NonNull<u8> {
     // SAFETY: an alignment is never zero.
     unsafe { NonNull::new_unchecked(ptr::without_provenance_mut(layout.align())) }
 }

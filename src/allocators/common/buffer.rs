@@ -57,13 +57,6 @@ impl<A: Allocator> Buffer<'_, A> {
         self.start
     }
 
-    /// One past the last byte.
-    #[inline(always)]
-    pub(crate) const fn end(&self) -> NonNull<u8> {
-        // SAFETY: the buffer has `len` bytes.
-        unsafe { self.start.add(self.len) }
-    }
-
     #[inline(always)]
     pub(crate) const fn len(&self) -> usize {
         self.len

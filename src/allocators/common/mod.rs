@@ -33,8 +33,7 @@ mod owns;
 pub(crate) mod prefix;
 
 pub(crate) use blocks::{
-    Block, Blocks, allocate, copy_out, dangling, deallocate, derive_allocator, grow_or_shrink,
-    resize,
+    Block, Blocks, allocate, copy_out, deallocate, derive_allocator, grow_or_shrink, resize,
 };
 pub(crate) use buffer::{Buffer, buffer_constructors, out_of_memory};
 pub use in_place::GrowInPlace;

@@ -147,6 +147,21 @@ fn a_reset_keeps_chunks_up_to_the_retention_limit() {
 }
 
 #[test]
+fn a_large_vector_leaves_no_copies_behind() {
+    fn fill(arena: impl Allocator) {
+        let mut numbers = tacit_alloc::Vec::new_in(arena);
+        (0..1 << 20).for_each(|number: u32| numbers.push(number));
+        assert!(numbers.iter().copied().eq(0..1 << 20));
+    }
+    let arenas = [(); 2].map(|()| SharedArena::new().with_chunk_size(4096));
+    fill(&arenas[0]);
+    fill(arenas[1].local());
+    for stats in arenas.map(|arena| arena.stats()) {
+        assert!(stats.reserved < 4_500_000 && stats.used < 300_000, "{stats:?}");
+    }
+}
+
+#[test]
 fn a_local_cursor_resumes_where_the_last_stopped() {
     let mut arena = SharedArena::new();
     (0..10_000).for_each(|n: u64| _ = arena.local().alloc(n));

@@ -110,8 +110,6 @@ fn a_bootstrapped_arena_survives_its_own_reset() {
 
 #[cfg(target_os = "linux")]
 mod as_the_kernel_sees_it {
-    use std::process::Command;
-
     use super::*;
 
     /// The permissions of the mapping that holds `address`.
@@ -133,18 +131,14 @@ mod as_the_kernel_sees_it {
 
     /// Runs `body` in a process of its own, with 1 GiB of address space.
     fn alone(body: impl FnOnce()) {
-        if std::env::var_os("ARENA_TEST_CHILD").is_some() {
-            return body();
-        }
-        let output = Command::new("sh")
-            .args(["-c", r#"ulimit -v 1048576 && exec "$0" --exact "$1""#])
-            .arg(std::env::current_exe().unwrap())
-            .arg(std::thread::current().name().unwrap())
-            .env("ARENA_TEST_CHILD", "1")
-            .output()
-            .unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && report.contains("1 passed"), "{report}");
+        let run = crate::isolated::run(|| {
+            let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
+            // SAFETY: `limit` is readable.
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+            body();
+            eprint!("finished");
+        });
+        assert_eq!(run.stderr, "finished");
     }
 
     #[test]
