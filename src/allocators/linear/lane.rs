@@ -11,6 +11,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::hint::{cold_path, select_unpredictable};
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
@@ -22,6 +23,8 @@ use crate::raw::cursor::{is_aligned, padding};
 pub(super) struct Lane<T> {
     top: Cell<NonNull<u8>>,
     floor: Cell<NonNull<u8>>,
+    /// The inner edge of the run buried last. It may be stale, so it is checked against the tags.
+    buried_from: Cell<usize>,
     tag: PhantomData<T>,
 }
 
@@ -40,7 +43,12 @@ struct Place {
 impl<T: Tag> Lane<T> {
     /// A lane with no memory, whose limit has to be `at` until it is opened.
     pub(super) const fn closed(at: NonNull<u8>) -> Self {
-        Self { top: Cell::new(at), floor: Cell::new(at), tag: PhantomData }
+        Self {
+            top: Cell::new(at),
+            floor: Cell::new(at),
+            buried_from: Cell::new(0),
+            tag: PhantomData,
+        }
     }
 
     /// Starts an empty lane one tag out from `edge`.
@@ -92,7 +100,7 @@ impl<T: Tag> Lane<T> {
 
     #[inline(always)]
     fn distance(inner: usize, outer: usize) -> usize {
-        if T::ABOVE { outer - inner } else { inner - outer }
+        if T::ABOVE { outer.wrapping_sub(inner) } else { inner.wrapping_sub(outer) }
     }
 
     /// # Safety
@@ -201,17 +209,15 @@ impl<T: Tag> Lane<T> {
     /// Where the top would be without `block`, the blocks after it and the dead runs under it.
     ///
     /// # Safety
-    /// `block` is live in this lane and has `size` bytes.
+    /// `block` is live in this lane and has `layout`.
     #[inline(always)]
-    unsafe fn beneath(&self, block: NonNull<u8>, size: usize) -> NonNull<u8> {
+    unsafe fn beneath(&self, block: NonNull<u8>, layout: Layout) -> NonNull<u8> {
         // SAFETY: runs tile the lane, and the live tag at the floor ends the walk.
         unsafe {
-            let (mut edge, _) = self.edges(block, size);
-            if T::SIZE == 1 {
-                // Padding comes and goes at random here, and a live tag makes this step nothing.
-                edge = Self::inward(edge, T::read(edge).extent);
-            }
+            let (mut edge, _) = self.edges(block, layout.size());
+            edge = T::skip_usual_padding(edge, layout.align());
             while T::read(edge).dead {
+                cold_path();
                 edge = Self::inward(edge, T::read(edge).extent);
             }
             edge
@@ -221,21 +227,33 @@ impl<T: Tag> Lane<T> {
     /// Frees `block` and every block after it.
     ///
     /// # Safety
-    /// `block` is live in this lane and has `size` bytes. None of those blocks is used again.
+    /// `block` is live in this lane and has `layout`. None of those blocks is used again.
     #[inline(always)]
-    pub(super) unsafe fn pop(&self, block: NonNull<u8>, size: usize) {
+    pub(super) unsafe fn pop(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's contract.
-        self.top.set(unsafe { self.beneath(block, size) });
+        self.top.set(unsafe { self.beneath(block, layout) });
     }
 
     /// Frees a block that others cover. Its memory returns when they have gone.
     ///
+    /// It merges with a dead run under it, so that a pop has fewer to cross. When blocks go oldest
+    /// first, as Rust drops them, `buried_from` keeps each free from waiting for the last one's tag.
+    ///
     /// # Safety
-    /// `block` is live in this lane, has `size` bytes and is not the top.
+    /// `block` is live in this lane, has `layout` and is not the top.
     #[inline(always)]
-    pub(super) unsafe fn bury(&self, block: NonNull<u8>, size: usize) {
-        // SAFETY: the caller gives the run up.
-        unsafe { T::write_dead(self.edges(block, size).1, T::extent(size)) }
+    pub(super) unsafe fn bury(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller gives the run up, and it merges only with runs whose tags say dead.
+        unsafe {
+            let (inner, outer) = self.edges(block, layout.size());
+            let inner = T::skip_usual_padding(inner, layout.align());
+            let (under, at) = (T::read(inner), inner.addr().get());
+            let dead = select_unpredictable(under.dead, under.extent, 0);
+            if dead != Self::distance(self.buried_from.get(), at) {
+                self.buried_from.set(Self::inward(inner, dead).addr().get());
+            }
+            T::write_dead(outer, Self::distance(self.buried_from.get(), outer.addr().get()));
+        }
     }
 
     /// Resizes a block in place. Any block can shrink; only the top of an upward lane can grow.
@@ -277,11 +295,11 @@ impl<T: Tag> Lane<T> {
     /// Moves the top block to where it would go if it were freed and allocated again as `new`.
     ///
     /// # Safety
-    /// `block` is the top and has `old` bytes. `new` is not empty, and `limit` is a limit.
+    /// `block` is the top and has the layout `old`. `new` is not empty, and `limit` is a limit.
     pub(super) unsafe fn slide(
         &self,
         block: NonNull<u8>,
-        old: usize,
+        old: Layout,
         new: Layout,
         limit: usize,
     ) -> Option<NonNull<u8>> {
@@ -289,7 +307,7 @@ impl<T: Tag> Lane<T> {
         // which may fall inside it, are written.
         unsafe {
             let place = Self::fit(self.beneath(block, old), new, limit)?;
-            Self::block_at(place).copy_from(self.reach(block), old.min(new.size()));
+            Self::block_at(place).copy_from(self.reach(block), old.size().min(new.size()));
             Some(self.occupy(place))
         }
     }

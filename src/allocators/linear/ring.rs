@@ -10,6 +10,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::hint::cold_path;
 use core::ptr::NonNull;
 
 use super::tag::{Tag, WordBelow};
@@ -140,7 +141,7 @@ impl Ring {
     unsafe fn edges(&self, block: NonNull<u8>, size: usize) -> (NonNull<u8>, NonNull<u8>) {
         // SAFETY: the run is in the buffer.
         unsafe {
-            let run = self.tail.get().with_addr(block.addr()).sub(TAG);
+            let run = self.start.get().with_addr(block.addr()).sub(TAG);
             (run, run.add(WordBelow::extent(size)))
         }
     }
@@ -152,12 +153,20 @@ impl Ring {
         // SAFETY: the caller gives the run up. Unless it is the newest, a tag follows it.
         unsafe {
             let (run, next) = self.edges(block, size);
-            match (run == self.tail.get(), next == self.head.get()) {
-                (true, true) => self.clear(),
-                (true, false) if WordBelow::read(next).dead => self.advance_tail(next),
-                (true, false) => self.tail.set(next),
-                (false, true) => self.head.set(run),
-                (false, false) => WordBelow::write_dead(run, WordBelow::extent(size)),
+            if next == self.head.get() {
+                if run == self.start.get() || run != self.tail.get() {
+                    self.head.set(run);
+                } else {
+                    cold_path();
+                    self.clear();
+                }
+            } else if run != self.tail.get() {
+                cold_path();
+                WordBelow::write_dead(run, WordBelow::extent(size));
+            } else if WordBelow::read(next).dead {
+                self.advance_tail(next);
+            } else {
+                self.tail.set(next);
             }
         }
     }
@@ -166,7 +175,7 @@ impl Ring {
     ///
     /// # Safety
     /// A tag lies at `edge`, and no run before it is live.
-    #[inline(never)]
+    #[cold]
     unsafe fn advance_tail(&self, mut edge: NonNull<u8>) {
         while edge != self.head.get() || self.lap.get() != 0 {
             // SAFETY: runs tile the ring up to the head, and the turn leads to the start.

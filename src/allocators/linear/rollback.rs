@@ -6,6 +6,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::hint::cold_path;
 use core::num::NonZero;
 use core::ptr::NonNull;
 use core::{fmt, iter};
@@ -19,6 +20,7 @@ use crate::raw::cursor::worst_case;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 const DEFAULT_CHUNK_SIZE: usize = 64 << 10;
+const DEFAULT_RETENTION: usize = 32 << 20;
 
 struct Header {
     older: Cell<Option<Chunk>>,
@@ -72,8 +74,9 @@ impl Chunk {
 /// nothing live lies above them in their chunk. A request that the chunk in use cannot hold goes
 /// to the oldest that can, or else to a new one.
 ///
-/// Empty chunks go back to the backing. One is kept against the next request if it is no larger
-/// than the first chunk, or than twice the chunks in use.
+/// Empty chunks go back to the backing, except for spares that add up to no more than the first
+/// chunk or the chunks in use. If the stack has to ask for memory that it gave back, it keeps that
+/// much more from then on, up to its [retention](Self::with_retention).
 ///
 /// ```
 /// use tacit_alloc::{Box, RollbackStack};
@@ -88,15 +91,21 @@ pub struct RollbackStack<A: Allocator = Heap> {
     /// The current chunk's lane. With no current chunk it is closed.
     lane: Lane<WordAbove>,
     limit: Cell<usize>,
+    /// A nearer limit, within which a block sets no new peak. So one comparison tests for both.
+    peak_limit: Cell<usize>,
     /// The top at which to look for chunks to release: the floor, or zero if that has been done.
     trim_at: Cell<usize>,
     /// Bytes used in all chunks but the current one.
     used_elsewhere: Cell<usize>,
-    /// Brought up to date before the use falls.
     peak: Cell<usize>,
     current: Cell<Option<Chunk>>,
     newest: Cell<Option<Chunk>>,
+    /// Bytes that went back to the backing and have not been asked for again.
+    returned: Cell<usize>,
+    /// Bytes that went back and were asked for again.
+    missed: Cell<usize>,
     chunk_size: usize,
+    retention: usize,
     backing: A,
 }
 
@@ -116,12 +125,16 @@ impl<A: Allocator> RollbackStack<A> {
         Self {
             lane: Lane::closed(NOWHERE),
             limit: Cell::new(NonZero::<usize>::MIN.get()),
+            peak_limit: Cell::new(NonZero::<usize>::MIN.get()),
             trim_at: Cell::new(0),
             used_elsewhere: Cell::new(0),
             peak: Cell::new(0),
             current: Cell::new(None),
             newest: Cell::new(None),
+            returned: Cell::new(0),
+            missed: Cell::new(0),
             chunk_size: DEFAULT_CHUNK_SIZE,
+            retention: DEFAULT_RETENTION,
             backing,
         }
     }
@@ -133,7 +146,14 @@ impl<A: Allocator> RollbackStack<A> {
         self
     }
 
-    /// Frees every block, and keeps one chunk of at most the first size.
+    /// Makes a stack with no blocks keep at most `bytes` of chunks, instead of 32 MiB.
+    #[must_use]
+    pub const fn with_retention(mut self, bytes: usize) -> Self {
+        self.retention = bytes;
+        self
+    }
+
+    /// Frees every block. Chunks go back as if the blocks had been freed singly.
     pub fn reset(&mut self) {
         self.leave();
         self.chunks().for_each(|chunk| chunk.lane.clear());
@@ -143,7 +163,6 @@ impl<A: Allocator> RollbackStack<A> {
 
     /// The bytes used, the bytes held from the backing, and the most ever used.
     pub fn stats(&self) -> Stats {
-        self.note_peak();
         Stats { used: self.used(), reserved: self.reserved(), peak: self.peak.get() }
     }
 
@@ -161,12 +180,12 @@ impl<A: Allocator> RollbackStack<A> {
         self.chunks().map(Chunk::size).sum()
     }
 
+    /// Called after the top has advanced or the chunk has changed.
     #[inline(always)]
     fn note_peak(&self) {
-        if self.used() > self.peak.get() {
-            core::hint::cold_path();
-            self.peak.set(self.used());
-        }
+        self.peak.update(|peak| peak.max(self.used()));
+        let room = self.limit.get() - self.lane.top();
+        self.peak_limit.set(self.lane.top() + room.min(self.peak.get() - self.used()));
     }
 
     /// Newest first.
@@ -184,13 +203,13 @@ impl<A: Allocator> RollbackStack<A> {
 
     /// Leaves no chunk current, so that every header is up to date.
     fn leave(&self) {
-        self.note_peak();
         if let Some(chunk) = self.current.take() {
             chunk.lane.copy_from(&self.lane);
         }
         self.used_elsewhere.set(self.used());
         self.lane.copy_from(&Lane::closed(NOWHERE));
         self.limit.set(self.lane.top());
+        self.peak_limit.set(self.lane.top());
     }
 
     fn enter(&self, chunk: Chunk) {
@@ -200,6 +219,15 @@ impl<A: Allocator> RollbackStack<A> {
         self.limit.set(chunk.limit());
         self.used_elsewhere.update(|used| used - self.lane.used());
         self.trim_at.set(self.lane.floor());
+        self.note_peak();
+    }
+
+    /// # Safety
+    /// The size is not zero.
+    #[inline(always)]
+    unsafe fn push_past_peak(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract.
+        unsafe { self.lane.push(layout, self.limit.get()) }.inspect(|_| self.note_peak())
     }
 
     /// # Safety
@@ -210,8 +238,8 @@ impl<A: Allocator> RollbackStack<A> {
         // SAFETY: a chunk's end is the limit of its lane.
         let has_room = |chunk: &Chunk| unsafe { chunk.lane.has_room(layout, chunk.limit()) };
         self.enter(self.chunks().filter(has_room).last().or_else(|| self.add_chunk(layout))?);
-        // SAFETY: likewise, and the caller's contract.
-        unsafe { self.lane.push(layout, self.limit.get()) }
+        // SAFETY: the caller's contract.
+        unsafe { self.push_past_peak(layout) }
     }
 
     /// Halves its request until the backing agrees or `layout` would not fit.
@@ -222,6 +250,9 @@ impl<A: Allocator> RollbackStack<A> {
         iter::successors(Some(wanted), halved).find_map(|size| {
             let layout = Layout::from_size_align(size, WordAbove::SIZE).ok()?;
             let chunk = Chunk(self.backing.allocate(layout).ok()?.cast());
+            let again = size.min(self.returned.get());
+            self.returned.update(|returned| returned - again);
+            self.missed.update(|missed| missed.saturating_add(again));
             let older = Cell::new(self.newest.replace(Some(chunk)));
             // SAFETY: the chunk is aligned to a word, and has room for a header and a tag.
             unsafe {
@@ -235,65 +266,63 @@ impl<A: Allocator> RollbackStack<A> {
     /// Frees a block that is not in the current chunk.
     ///
     /// # Safety
-    /// `block` is live, from this stack, and has `size` bytes.
+    /// `block` is live, from this stack, and has `layout`.
     #[inline(never)]
-    unsafe fn free_elsewhere(&self, block: NonNull<u8>, size: usize) {
+    unsafe fn free_elsewhere(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's contract, and the chunk's header is up to date.
         unsafe {
             let chunk = self.chunk_of(block);
-            if chunk.lane.is_top(block, size) {
+            if chunk.lane.is_top(block, layout.size()) {
                 self.enter(chunk);
-                self.pop(block, size);
+                self.pop(block, layout);
             } else {
-                chunk.lane.bury(block, size);
+                chunk.lane.bury(block, layout);
             }
         }
     }
 
     /// # Safety
-    /// `block` is the top of the current chunk, and has `size` bytes.
+    /// `block` is the top of the current chunk, and has `layout`.
     #[inline(always)]
-    unsafe fn pop(&self, block: NonNull<u8>, size: usize) {
-        self.note_peak();
+    unsafe fn pop(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's contract.
-        unsafe { self.lane.pop(block, size) };
+        unsafe { self.lane.pop(block, layout) };
         if self.lane.top() == self.trim_at.get() {
             self.trim();
         }
     }
 
-    /// Releases every empty chunk but the largest that is small enough to keep.
+    /// Releases the empty chunks that are not worth keeping, the newest and largest first.
     #[cold]
     fn trim(&self) {
+        let mut current = self.current.get();
         self.leave();
         let is_empty = |chunk: &Chunk| chunk.lane.used() == 0;
-        let in_use: usize = self.chunks().filter(|chunk| !is_empty(chunk)).map(Chunk::size).sum();
-        let most = self.chunk_size.max(in_use.saturating_mul(2));
-        let keepable = self.chunks().filter(|chunk| is_empty(chunk) && chunk.size() <= most);
-        let kept = keepable.max_by_key(|chunk| chunk.size());
-        let unwanted = self.unlink(|chunk| is_empty(&chunk) && Some(chunk) != kept);
-        if let Some(chunk) = kept {
-            self.enter(chunk);
-            // Until another chunk is entered, emptying this one again changes nothing.
-            self.trim_at.set(0);
-        }
-        // SAFETY: they are empty, and off the list.
-        unsafe { self.release(unwanted) };
-    }
+        let mut spare: usize = self.chunks().filter(is_empty).map(Chunk::size).sum();
+        let wanted = self.chunk_size.saturating_add(self.missed.get()).min(self.retention);
+        let allowed = wanted.max(self.reserved() - spare);
 
-    /// Moves chunks to a list of their own, so that the stack is whole when the backing is called.
-    fn unlink(&self, is_unwanted: impl Fn(Chunk) -> bool) -> Option<Chunk> {
+        // They go on a list of their own first, so that the stack is whole when the backing runs.
         let (mut unwanted, mut newer) = (None, None::<Chunk>);
         // The iterator reads each link before it yields the chunk.
         for chunk in self.chunks() {
-            if is_unwanted(chunk) {
+            if spare > allowed && is_empty(&chunk) {
+                spare -= chunk.size();
+                self.returned.update(|returned| returned.saturating_add(chunk.size()));
+                current.take_if(|current| *current == chunk);
                 let older = chunk.older.replace(unwanted.replace(chunk));
                 newer.as_ref().map_or(&self.newest, |newer| &newer.older).set(older);
             } else {
                 newer = Some(chunk);
             }
         }
-        unwanted
+        if let Some(chunk) = current {
+            self.enter(chunk);
+            // Until another chunk is entered, emptying this one again changes nothing.
+            self.trim_at.set(0);
+        }
+        // SAFETY: they are empty, and off the list.
+        unsafe { self.release(unwanted) };
     }
 
     /// # Safety
@@ -320,12 +349,18 @@ impl<A: Allocator> RollbackStack<A> {
 }
 
 // SAFETY: blocks are runs in chunks, which are released only when they are empty or the stack is
-// reset or dropped. `limit` is always that of `lane`.
+// reset or dropped. Both limits are always those of `lane`.
 unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
     #[inline(always)]
     unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the caller's contract.
-        unsafe { self.lane.push(layout, self.limit.get()).or_else(|| self.push_elsewhere(layout)) }
+        unsafe {
+            if let Some(block) = self.lane.push(layout, self.peak_limit.get()) {
+                return Some(block);
+            }
+            cold_path();
+            self.push_past_peak(layout).or_else(|| self.push_elsewhere(layout))
+        }
     }
 
     #[inline(always)]
@@ -334,11 +369,13 @@ unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
         // current chunk can end at its top.
         unsafe {
             if self.lane.is_top(block, layout.size()) {
-                self.pop(block, layout.size());
-            } else if self.lane.holds(block) {
-                self.lane.bury(block, layout.size());
+                return self.pop(block, layout);
+            }
+            cold_path();
+            if self.lane.holds(block) {
+                self.lane.bury(block, layout);
             } else {
-                self.free_elsewhere(block, layout.size());
+                self.free_elsewhere(block, layout);
             }
         }
     }
@@ -350,15 +387,14 @@ unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        if new.size() < old.size() {
-            self.note_peak();
-        }
         // SAFETY: the caller's contract, and the block's chunk is made the current one.
         unsafe {
             if !self.lane.holds(block) {
                 self.enter(self.chunk_of(block));
             }
-            self.lane.resize(block, old.size(), new.size(), self.limit.get())
+            let resize =
+                |limit: &Cell<_>| self.lane.resize(block, old.size(), new.size(), limit.get());
+            resize(&self.peak_limit).or_else(|| resize(&self.limit).inspect(|_| self.note_peak()))
         }
     }
 
@@ -368,12 +404,11 @@ unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        self.note_peak();
         // SAFETY: the caller's contract, and only the top slides.
         unsafe {
-            let slide = || self.lane.slide(block, old.size(), new, self.limit.get());
+            let slide = || self.lane.slide(block, old, new, self.limit.get());
             let slid = self.lane.is_top(block, old.size()).then(slide).flatten();
-            slid.or_else(|| copy_out(self, block, old, new))
+            slid.inspect(|_| self.note_peak()).or_else(|| copy_out(self, block, old, new))
         }
     }
 }

@@ -4,6 +4,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::hint::cold_path;
 use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
@@ -19,7 +20,7 @@ use crate::raw::cursor::padding;
 pub(super) struct Span<L> {
     low: Lane<L>,
     high: Lane<WordBelow>,
-    /// The least room between the tops before any fall of either, from which the peak follows.
+    /// The least room that there has been between the tops, from which the peak follows.
     least_room: Cell<usize>,
     out_of_order: Cell<usize>,
     bytes: NonNull<[u8]>,
@@ -70,13 +71,10 @@ impl<L: Tag> Span<L> {
         self.high.top() - self.low.top()
     }
 
-    /// Called before a top falls, which keeps the peak off the path of an allocation.
+    /// Called after a top has advanced.
     #[inline(always)]
     fn note_peak(&self) {
-        if self.room() < self.least_room.get() {
-            core::hint::cold_path();
-            self.least_room.set(self.room());
-        }
+        self.least_room.update(|least| least.min(self.room()));
     }
 
     #[inline(always)]
@@ -91,7 +89,6 @@ impl<L: Tag> Span<L> {
     }
 
     pub(super) fn reset(&mut self) {
-        self.note_peak();
         self.low.clear();
         self.high.clear();
     }
@@ -101,7 +98,6 @@ impl<L: Tag> Span<L> {
     }
 
     pub(super) fn stats(&self) -> Stats {
-        self.note_peak();
         let capacity = self.high.floor() - self.low.floor();
         let (used, peak) = (capacity - self.room(), capacity - self.least_room.get());
         Stats { used, reserved: self.bytes.len(), peak }
@@ -112,6 +108,7 @@ impl<L: Tag> Span<L> {
         let end = start + self.bytes.len();
         let edges = [start, low.floor(), low.top(), high.top(), high.floor(), end];
         assert!(edges.is_sorted(), "a stack's edges are out of order: {edges:x?}");
+        assert!(self.least_room.get() <= self.room(), "a stack is past its peak");
         low.scan();
         high.scan();
     }
@@ -137,12 +134,27 @@ impl<L: Tag, T: Tag> End<'_, L, T> {
         if T::ABOVE { self.span.high.top() } else { self.span.low.top() }
     }
 
+    /// A nearer limit, within which a block sets no new peak. So one comparison tests for both.
+    #[inline(always)]
+    fn peak_limit(self) -> usize {
+        let least_room = self.span.least_room.get();
+        if T::ABOVE { self.limit() - least_room } else { self.limit() + least_room }
+    }
+
+    /// # Safety
+    /// The size is not zero.
+    #[inline(always)]
+    unsafe fn push_past_peak(self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the room between the tops is free.
+        unsafe { self.lane.push(layout, self.limit()) }.inspect(|_| self.span.note_peak())
+    }
+
     /// # Safety
     /// The size is not zero.
     #[cold]
     unsafe fn push_first(self, layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: the room between the tops is free.
-        self.span.open().then(|| unsafe { self.lane.push(layout, self.limit()) })?
+        // SAFETY: the caller's contract.
+        self.span.open().then(|| unsafe { self.push_past_peak(layout) })?
     }
 
     pub(super) fn used(self) -> usize {
@@ -152,7 +164,6 @@ impl<L: Tag, T: Tag> End<'_, L, T> {
     /// # Safety
     /// No block of this lane is used or freed again.
     pub(super) unsafe fn clear(self) {
-        self.span.note_peak();
         self.lane.clear();
     }
 
@@ -161,9 +172,8 @@ impl<L: Tag, T: Tag> End<'_, L, T> {
     #[inline(always)]
     pub(super) unsafe fn free_from(self, block: NonNull<u8>, layout: Layout) {
         if layout.size() != 0 {
-            self.span.note_peak();
             // SAFETY: the caller's contract.
-            unsafe { self.lane.pop(block, layout.size()) }
+            unsafe { self.lane.pop(block, layout) }
         }
     }
 
@@ -176,6 +186,7 @@ impl<L: Tag, T: Tag> End<'_, L, T> {
         layout: Layout,
     ) -> Result<(), OutOfOrder> {
         if layout.size() != 0 && !self.lane.is_top(block, layout.size()) {
+            cold_path();
             return Err(OutOfOrder);
         }
         // SAFETY: the caller's contract, and there is no later block.
@@ -189,8 +200,14 @@ impl<L: Tag, T: Tag> End<'_, L, T> {
 unsafe impl<L: Tag, T: Tag> Blocks for End<'_, L, T> {
     #[inline(always)]
     unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's contract.
-        unsafe { self.lane.push(layout, self.limit()).or_else(|| self.push_first(layout)) }
+        // SAFETY: the caller's contract, and the room is never less than the least room.
+        unsafe {
+            if let Some(block) = self.lane.push(layout, self.peak_limit()) {
+                return Some(block);
+            }
+            cold_path();
+            self.push_past_peak(layout).or_else(|| self.push_first(layout))
+        }
     }
 
     #[inline(always)]
@@ -198,7 +215,7 @@ unsafe impl<L: Tag, T: Tag> Blocks for End<'_, L, T> {
         // SAFETY: the caller's contract.
         unsafe {
             if self.try_free(block, layout).is_err() {
-                self.lane.bury(block, layout.size());
+                self.lane.bury(block, layout);
                 self.span.out_of_order.update(|count| count.wrapping_add(1));
             }
         }
@@ -211,11 +228,9 @@ unsafe impl<L: Tag, T: Tag> Blocks for End<'_, L, T> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        if new.size() < old.size() {
-            self.span.note_peak();
-        }
         // SAFETY: the caller's contract.
         unsafe { self.lane.resize(block, old.size(), new.size(), self.limit()) }
+            .inspect(|_| self.span.note_peak())
     }
 
     unsafe fn move_block(
@@ -228,9 +243,8 @@ unsafe impl<L: Tag, T: Tag> Blocks for End<'_, L, T> {
             // SAFETY: the caller's contract.
             return unsafe { copy_out(self, block, old, new) };
         }
-        self.span.note_peak();
         // SAFETY: the caller's contract, and the block is the top.
-        unsafe { self.lane.slide(block, old.size(), new, self.limit()) }
+        unsafe { self.lane.slide(block, old, new, self.limit()) }.inspect(|_| self.span.note_peak())
     }
 }
 

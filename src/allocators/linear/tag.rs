@@ -32,6 +32,15 @@ pub(super) trait Tag {
     /// The `extent` bytes that `edge` bounds are writable, and so are the tag's.
     unsafe fn write_dead(edge: NonNull<u8>, extent: usize);
 
+    /// Steps over the padding that usually lies under a block of `align`, if it is there.
+    ///
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline(always)]
+    unsafe fn skip_usual_padding(edge: NonNull<u8>, _align: usize) -> NonNull<u8> {
+        edge
+    }
+
     /// The extent of the live run for a block of `size`, which is at most `isize::MAX`.
     #[inline(always)]
     fn extent(size: usize) -> usize {
@@ -106,6 +115,21 @@ impl Tag for Byte {
             extent = unsafe { Self::long_extent(edge).read_unaligned() };
         }
         Run { extent, dead: byte != 0 }
+    }
+
+    /// After a block of the same alignment, the padding is all of it but that block's tag. A right
+    /// guess lets the next allocation start before the tag has been loaded.
+    #[inline(always)]
+    unsafe fn skip_usual_padding(edge: NonNull<u8>, align: usize) -> NonNull<u8> {
+        let usual = (align - 1) & usize::from(Self::LONG >> 1);
+        // SAFETY: the caller's contract. A live tag is zero, so it is not stepped over.
+        unsafe {
+            if usize::from(edge.sub(1).read()) == usual {
+                return edge.sub(usual);
+            }
+            core::hint::cold_path();
+            edge.sub(Self::read(edge).extent)
+        }
     }
 
     #[inline(always)]

@@ -23,8 +23,8 @@ fn a_block_costs_one_word() {
 
 #[test]
 fn empty_chunks_go_back_in_any_order_of_frees() {
-    let (backing, stack) = with_small_chunks();
     for seed in 0..20 {
+        let (backing, stack) = with_small_chunks();
         let mut blocks = std::vec::Vec::from_iter((0..200).map(|n| Box::new_in([n; 25], &stack)));
         assert!(backing.live_blocks() >= 5);
         match seed {
@@ -35,6 +35,20 @@ fn empty_chunks_go_back_in_any_order_of_frees() {
         drop(blocks);
         assert!(backing.live_bytes() <= 1024);
         assert_eq!((stack.stats().used, stack.stats().reserved), (0, backing.live_bytes()));
+    }
+}
+
+#[test]
+fn repeated_work_keeps_its_chunks_up_to_the_retention() {
+    for retention in [0, 5000, usize::MAX] {
+        let (backing, stack) = with_small_chunks();
+        let stack = stack.with_retention(retention);
+        let calls = [(); 5].map(|()| {
+            drop(std::vec::Vec::from_iter((0..200).map(|n| Box::new_in([n; 25], &stack))));
+            assert!(backing.live_bytes() <= retention);
+            backing.calls()
+        });
+        assert_eq!(calls[2] == calls[4], retention == usize::MAX, "{calls:?}");
     }
 }
 
@@ -83,9 +97,9 @@ fn a_queue_stays_in_bounded_memory() {
 
 #[test]
 fn a_reset_and_a_drop_free_each_chunk_once() {
-    for (first_size, kept) in [(0, 0), (1024, 1)] {
-        let backing = Backing::new();
-        let mut stack = RollbackStack::new_in(backing.clone()).with_chunk_size(first_size);
+    for (retention, kept) in [(0, 0), (1, 0), (usize::MAX, 1)] {
+        let (backing, stack) = with_small_chunks();
+        let mut stack = stack.with_retention(retention);
         stack.reset();
         while backing.live_blocks() < 3 {
             allocate(&stack, layout(900, 1));
