@@ -70,9 +70,15 @@ impl Ring {
         self.lap.set(0);
     }
 
+    /// How far the head is ahead of the tail. Between wraps it rises and falls with the use.
     #[inline(always)]
+    pub(super) fn lead(&self) -> isize {
+        distance(self.tail.get(), self.head.get()).cast_signed()
+    }
+
+    #[inline]
     pub(super) fn used(&self) -> usize {
-        distance(self.tail.get(), self.head.get()).wrapping_add(self.lap.get())
+        self.lap.get().wrapping_add_signed(self.lead())
     }
 
     fn refresh_limit(&self) {

@@ -237,19 +237,30 @@ impl<A: Allocator> RollbackStack<A> {
         self.leave();
         // SAFETY: a chunk's end is the limit of its lane.
         let has_room = |chunk: &Chunk| unsafe { chunk.lane.has_room(layout, chunk.limit()) };
-        self.enter(self.chunks().filter(has_room).last().or_else(|| self.add_chunk(layout))?);
+        let oldest = self.chunks().filter(has_room).last();
+        self.enter(oldest.or_else(|| self.add_chunk(layout, false))?);
         // SAFETY: the caller's contract.
         unsafe { self.push_past_peak(layout) }
     }
 
+    /// An empty chunk that holds `layout`. The spares are given up if that helps the backing.
+    fn add_chunk(&self, layout: Layout, zeroed: bool) -> Option<Chunk> {
+        self.ask_backing(layout, zeroed).or_else(|| {
+            let has_spares = self.spare() != 0;
+            self.keep_spares(0);
+            has_spares.then(|| self.ask_backing(layout, zeroed))?
+        })
+    }
+
     /// Halves its request until the backing agrees or `layout` would not fit.
-    fn add_chunk(&self, layout: Layout) -> Option<Chunk> {
+    fn ask_backing(&self, layout: Layout, zeroed: bool) -> Option<Chunk> {
         let needed = Chunk::size_for(layout);
         let wanted = needed.max(self.chunk_size).max(self.reserved());
         let halved = |&size: &usize| (size > needed).then(|| needed.max(size / 2));
         iter::successors(Some(wanted), halved).find_map(|size| {
             let layout = Layout::from_size_align(size, WordAbove::SIZE).ok()?;
-            let chunk = Chunk(self.backing.allocate(layout).ok()?.cast());
+            let allocate = if zeroed { A::allocate_zeroed } else { A::allocate };
+            let chunk = Chunk(allocate(&self.backing, layout).ok()?.cast());
             let again = size.min(self.returned.get());
             self.returned.update(|returned| returned - again);
             self.missed.update(|missed| missed.saturating_add(again));
@@ -292,34 +303,46 @@ impl<A: Allocator> RollbackStack<A> {
         }
     }
 
-    /// Releases the empty chunks that are not worth keeping, the newest and largest first.
+    /// The bytes in empty chunks.
+    fn spare(&self) -> usize {
+        self.chunks().filter(|&chunk| self.is_empty(chunk)).map(Chunk::size).sum()
+    }
+
+    fn is_empty(&self, chunk: Chunk) -> bool {
+        self.lane_of(&chunk).used() == 0
+    }
+
+    fn lane_of<'a>(&'a self, chunk: &'a Chunk) -> &'a Lane<WordAbove> {
+        if Some(*chunk) == self.current.get() { &self.lane } else { &chunk.lane }
+    }
+
+    /// Releases the empty chunks that are not worth keeping.
     #[cold]
     fn trim(&self) {
-        let mut current = self.current.get();
-        self.leave();
-        let is_empty = |chunk: &Chunk| chunk.lane.used() == 0;
-        let mut spare: usize = self.chunks().filter(is_empty).map(Chunk::size).sum();
         let wanted = self.chunk_size.saturating_add(self.missed.get()).min(self.retention);
-        let allowed = wanted.max(self.reserved() - spare);
+        // Until another chunk is entered, emptying this one again changes nothing.
+        self.trim_at.set(0);
+        self.keep_spares(wanted.max(self.reserved() - self.spare()));
+    }
 
+    /// Releases empty chunks, the newest and largest first, until at most `allowed` bytes are left.
+    fn keep_spares(&self, allowed: usize) {
+        let mut spare = self.spare();
         // They go on a list of their own first, so that the stack is whole when the backing runs.
         let (mut unwanted, mut newer) = (None, None::<Chunk>);
         // The iterator reads each link before it yields the chunk.
         for chunk in self.chunks() {
-            if spare > allowed && is_empty(&chunk) {
+            if spare > allowed && self.is_empty(chunk) {
+                if Some(chunk) == self.current.get() {
+                    self.leave();
+                }
                 spare -= chunk.size();
                 self.returned.update(|returned| returned.saturating_add(chunk.size()));
-                current.take_if(|current| *current == chunk);
                 let older = chunk.older.replace(unwanted.replace(chunk));
                 newer.as_ref().map_or(&self.newest, |newer| &newer.older).set(older);
             } else {
                 newer = Some(chunk);
             }
-        }
-        if let Some(chunk) = current {
-            self.enter(chunk);
-            // Until another chunk is entered, emptying this one again changes nothing.
-            self.trim_at.set(0);
         }
         // SAFETY: they are empty, and off the list.
         unsafe { self.release(unwanted) };
@@ -338,7 +361,7 @@ impl<A: Allocator> RollbackStack<A> {
     fn scan(&self) {
         let mut used = 0;
         for chunk in self.chunks() {
-            let lane = if Some(chunk) == self.current.get() { &self.lane } else { &chunk.lane };
+            let lane = self.lane_of(&chunk);
             let edges = [chunk.0.addr().get(), lane.floor(), lane.top(), chunk.limit()];
             assert!(edges.is_sorted(), "a chunk's edges are out of order: {edges:x?}");
             lane.scan();
@@ -360,6 +383,19 @@ unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
             }
             cold_path();
             self.push_past_peak(layout).or_else(|| self.push_elsewhere(layout))
+        }
+    }
+
+    /// A block that needs a chunk to itself is cleared by the backing, which may not have to.
+    #[inline]
+    unsafe fn allocate_zeroed_block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's contract. The block is new, and no tag is written inside it.
+        unsafe {
+            if layout.size() >= self.chunk_size && layout.size() >= self.reserved() {
+                self.enter(self.add_chunk(layout, true)?);
+                return self.push_past_peak(layout);
+            }
+            self.allocate_block(layout).inspect(|block| block.write_bytes(0, layout.size()))
         }
     }
 

@@ -42,6 +42,8 @@ pub struct Scratch<'a, A: Allocator = Heap, B: Allocator = Heap> {
     ring: Ring,
     /// Brought up to date before the use falls.
     peak: Cell<usize>,
+    /// The ring's lead up to which there is no new peak. Worked out again after a wrap or a spill.
+    peak_lead: Cell<isize>,
     spill_count: Cell<usize>,
     spills: Spills<B>,
     buffer: Buffer<'a, A>,
@@ -60,7 +62,14 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
     const fn with_parts(buffer: Buffer<'a, A>, backup: B) -> Self {
         let ring = Ring::closed(buffer.start());
         let spills = Spills::new(backup);
-        Self { ring, peak: Cell::new(0), spill_count: Cell::new(0), spills, buffer }
+        Self {
+            ring,
+            peak: Cell::new(0),
+            peak_lead: Cell::new(0),
+            spill_count: Cell::new(0),
+            spills,
+            buffer,
+        }
     }
 
     /// An empty ring in the same buffer, which spills to `backup` instead of the heap.
@@ -107,10 +116,16 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
 
     #[inline(always)]
     fn note_peak(&self) {
-        if self.used() > self.peak.get() {
+        if self.ring.lead() > self.peak_lead.get() {
             core::hint::cold_path();
-            self.peak.set(self.used());
+            self.recount_peak();
         }
+    }
+
+    #[inline]
+    fn recount_peak(&self) {
+        self.peak.update(|peak| peak.max(self.used()));
+        self.peak_lead.set(self.ring.lead().saturating_add_unsigned(self.peak.get() - self.used()));
     }
 
     #[cold]
@@ -118,10 +133,11 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
         // SAFETY: the buffer is kept beside the ring, and only the ring writes to it.
         unsafe { self.ring.open(self.buffer.len()) };
         let Some(block) = self.ring.push_anywhere(layout) else {
-            let block = self.apart_from_ring(self.spills.allocate(layout, zeroed)?);
+            let block = self.admit_spill(self.spills.allocate(layout, zeroed)?);
             self.note_spill(layout);
             return Some(block);
         };
+        self.recount_peak();
         if zeroed {
             // SAFETY: the block is new and has this size.
             unsafe { block.write_bytes(0, layout.size()) };
@@ -129,12 +145,13 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
         Some(block)
     }
 
-    /// Passes on a spilled block, once it is sure that a free will not take it for a run.
-    fn apart_from_ring(&self, block: NonNull<u8>) -> NonNull<u8> {
+    /// Counts a spilled block in the peak, once it is sure that a free will not take it for a run.
+    fn admit_spill(&self, block: NonNull<u8>) -> NonNull<u8> {
         // The backup can reach the ring only by way of the global allocator.
         if self.buffer.contains(block) {
             abort(&"the backup of a `Scratch` takes its memory from the ring");
         }
+        self.recount_peak();
         block
     }
 
@@ -214,9 +231,7 @@ unsafe impl<A: Allocator, B: Allocator> Blocks for Scratch<'_, A, B> {
         unsafe {
             let spilled = !self.buffer.contains(block);
             let resized = spilled.then(|| self.spills.resize(block, new)).flatten();
-            resized
-                .map(|block| self.apart_from_ring(block))
-                .or_else(|| copy_out(self, block, old, new))
+            resized.map(|block| self.admit_spill(block)).or_else(|| copy_out(self, block, old, new))
         }
     }
 }

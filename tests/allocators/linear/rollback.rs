@@ -121,6 +121,15 @@ fn a_smaller_chunk_is_tried_when_a_doubled_one_is_refused() {
 }
 
 #[test]
+fn spare_chunks_are_given_up_for_a_request_that_they_cannot_hold() {
+    let (backing, stack) = with_small_chunks();
+    backing.set_limit(2500);
+    drop(Box::new_in(1, &stack));
+    assert_eq!(backing.live_bytes(), 1024);
+    assert!(stack.allocate(layout(2000, 8)).is_ok());
+}
+
+#[test]
 fn a_resize_that_the_backing_refuses_keeps_the_block() {
     for align in [8, 64] {
         let (backing, stack) = with_small_chunks();

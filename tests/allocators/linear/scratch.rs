@@ -63,6 +63,25 @@ fn a_tight_ring_survives_resizes_and_frees_on_both_sides_of_the_wrap() {
 }
 
 #[test]
+fn the_peak_is_exact_across_wraps_and_spills() {
+    for seed in 0..200 {
+        // Reading the statistics notes the peak, so only one of two equal rings is watched.
+        let rings = [(); 2].map(|()| Scratch::with_capacity(512));
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut queue, mut most) = (VecDeque::new(), 0);
+        for _ in 0..60 {
+            let size = rng.usize(1..150);
+            queue
+                .push_back(rings.each_ref().map(|ring| Vec::<u8, _>::with_capacity_in(size, ring)));
+            most = most.max(rings[0].stats().used);
+            queue.drain(..rng.usize(..3).min(queue.len()));
+        }
+        drop(queue);
+        assert_eq!(rings[1].stats().peak, most);
+    }
+}
+
+#[test]
 fn a_block_that_stays_does_not_stop_the_reuse_of_the_newest() {
     let scratch = Scratch::with_capacity(256).with_backup(Nil);
     let stays = Box::new_in(1, &scratch);

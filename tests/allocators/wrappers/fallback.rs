@@ -1,4 +1,10 @@
-use tacit_alloc::{Box, Fallback, Nil, RollbackStack, SmallStack, Stack};
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use tacit_alloc::{
+    AllocError, Allocator, Box, Fallback, Nil, RollbackStack, Scratch, SmallStack, Stack,
+};
 
 use crate::backing::Backing;
 use crate::conformance::layout;
@@ -41,4 +47,38 @@ fn a_block_that_its_owner_cannot_resize_moves_to_the_other_or_stays() {
         assert!(model.resize(0, layout(800, align), true));
         assert_eq!(used(), (true, false));
     }
+}
+
+/// Hands out the one block that it was given, as an arena does with a chunk from the context.
+#[derive(Default)]
+struct Lent(Cell<Option<NonNull<[u8]>>>);
+
+// SAFETY: the tests lend it a live block that fits their one request.
+unsafe impl Allocator for Lent {
+    fn allocate(&self, _: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.0.take().ok_or(AllocError)
+    }
+
+    unsafe fn deallocate(&self, _: NonNull<u8>, _: Layout) {}
+}
+
+fn lend_then_overflow(allocator: &impl Allocator, lent: &Lent) {
+    lent.0.set(allocator.allocate(layout(400, 8)).ok());
+    drop(Box::new_in([0_u8; 200], allocator));
+}
+
+#[test]
+fn a_secondary_that_lives_in_the_primary_is_stopped_before_a_wrong_free() {
+    let lent = Lent::default();
+    let either = Fallback::new(Stack::with_capacity(512), &lent);
+    let run = crate::isolated::run(|| lend_then_overflow(&either, &lent));
+    assert!(run.aborted && run.stderr.contains("from the primary"), "{}", run.stderr);
+}
+
+#[test]
+fn a_backup_that_lives_in_the_ring_is_stopped_before_a_wrong_free() {
+    let lent = Lent::default();
+    let scratch = Scratch::with_capacity(512).with_backup(&lent);
+    let run = crate::isolated::run(|| lend_then_overflow(&scratch, &lent));
+    assert!(run.aborted && run.stderr.contains("from the ring"), "{}", run.stderr);
 }
