@@ -1,5 +1,7 @@
 //! The bottom layer: arithmetic, pages, a lock and the way to the heap.
 
+#[cfg(feature = "std")]
+pub(crate) mod cache;
 pub(crate) mod cursor;
 pub(crate) mod lock;
 #[cfg(feature = "std")]

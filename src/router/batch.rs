@@ -7,6 +7,7 @@ use super::chunk::Chunk;
 use super::node::{DeadList, Node, Origin};
 use super::region::STRIDE;
 use super::{parked, thread_exit, watch};
+use crate::raw::cache::prefetch;
 
 /// A thread can keep this many chunks from being reused by not flushing.
 const SLOTS: usize = 64;
@@ -15,20 +16,30 @@ const SLOTS: usize = 64;
 /// destructors run. Until it has freed this many blocks, it splices each at once.
 const DIRECT_FREES: u32 = 256;
 
-#[repr(align(16))]
+/// Blocks often die in the order of their addresses, long after they left the processor's cache.
+const PREFETCH_AHEAD: usize = 2048;
+
+/// Within reach of no block: the top of the address space is the kernel's.
+const NO_HEAD: *mut u8 = ptr::without_provenance_mut(usize::MAX);
+
+#[derive(Clone, Copy)]
 struct Batch {
-    /// The newest dead block, or [`closed`].
-    head: Cell<*mut u8>,
-    bytes: Cell<usize>,
+    /// The newest dead block.
+    head: *mut u8,
+    bytes: usize,
 }
 
 struct Batches {
-    slots: [Batch; SLOTS],
-    /// The offset of each batch's oldest block.
-    tails: [Cell<u16>; SLOTS],
+    /// The batch that took the last free, which is the only one that the fast path tries. Its
+    /// slot is out of date until [`Batches::shelve`].
+    head: Cell<*mut u8>,
+    bytes: Cell<usize>,
     /// A bit for each slot in use.
     open: Cell<u64>,
     direct_frees: Cell<u32>,
+    slots: [Cell<Batch>; SLOTS],
+    /// The offset of each batch's oldest block.
+    tails: [Cell<u16>; SLOTS],
 }
 
 #[inline(always)]
@@ -36,38 +47,28 @@ fn slot_of(address: usize) -> usize {
     address / STRIDE % SLOTS
 }
 
-/// An address that belongs to another slot, so that no block matches it.
-const fn closed(slot: usize) -> *mut u8 {
-    ptr::without_provenance_mut((slot ^ 1) * STRIDE)
-}
-
 std::thread_local! {
     static BATCHES: Batches = const {
-        let mut slots = [const { Batch { head: Cell::new(ptr::null_mut()), bytes: Cell::new(0) } }; SLOTS];
-        let mut slot = 0;
-        while slot < SLOTS {
-            slots[slot].head = Cell::new(closed(slot));
-            slot += 1;
-        }
         Batches {
-            slots,
-            tails: [const { Cell::new(0) }; SLOTS],
+            head: Cell::new(NO_HEAD),
+            bytes: Cell::new(0),
             open: Cell::new(0),
             direct_frees: Cell::new(0),
+            slots: [const { Cell::new(Batch { head: NO_HEAD, bytes: 0 }) }; SLOTS],
+            tails: [const { Cell::new(0) }; SLOTS],
         }
     };
 }
 
-/// Frees the block if this thread has a batch open for the chunk around it. That test also
-/// shows that the block is a chunk's, so this is all that most frees run.
+/// Frees the block if it is in the same chunk as this thread's last free. That test also shows
+/// that the block is a chunk's, so this is all that most frees run.
 ///
 /// # Safety
 /// `address` is a live block of any owner, and `size` its size rounded up to granules.
 #[inline(always)]
 pub(super) unsafe fn try_free(address: usize, size: usize) -> bool {
     // SAFETY: the caller's contract, and within reach the chunk is the block's owner.
-    BATCHES
-        .with(|batches| unsafe { batches.try_push(address, size, Origin::Block, watch::reach()) })
+    BATCHES.with(|it| unsafe { it.try_push(address, size, Origin::Block, watch::reach()) })
 }
 
 /// # Safety
@@ -77,7 +78,7 @@ pub(super) unsafe fn free(address: usize, size: usize, origin: Origin) {
     // SAFETY: the caller's contract.
     BATCHES.with(|batches| unsafe {
         if !batches.try_push(address, size, origin, STRIDE) {
-            batches.open(address, size, origin);
+            batches.switch(address, size, origin);
         }
     });
 }
@@ -94,62 +95,88 @@ pub(crate) fn flush() {
 
 impl Batches {
     /// # Safety
-    /// As for [`free`], if `address` is within `reach` of an open batch.
+    /// As for [`free`], if `address` is within `reach` of the head.
     #[inline(always)]
     unsafe fn try_push(&self, address: usize, size: usize, origin: Origin, reach: usize) -> bool {
-        let batch = &self.slots[slot_of(address)];
-        let link = batch.head.get().addr() ^ address;
-        if link >= reach {
+        let link = self.head.get().addr() ^ address;
+        // WebAssembly has no kernel, so the heap could have the last page.
+        if link >= reach || (cfg!(target_family = "wasm") && self.head.get() == NO_HEAD) {
             return false;
         }
         // The caller's pointer may not cover the whole granule. The head covers the chunk.
-        let block = batch.head.get().with_addr(address);
+        let block = self.head.get().with_addr(address);
+        prefetch(block.wrapping_add(PREFETCH_AHEAD));
         // SAFETY: the block is dead, aligned and at least a granule long.
         unsafe { block.cast::<Node>().write(Node::new(link, size, origin)) };
-        batch.head.set(block);
-        batch.bytes.set(batch.bytes.get() + size);
+        self.head.set(block);
+        self.bytes.set(self.bytes.get() + size);
         true
+    }
+
+    #[inline(always)]
+    fn shelve(&self) {
+        let head = self.head.replace(NO_HEAD);
+        if head != NO_HEAD {
+            self.slots[slot_of(head.addr())].set(Batch { head, bytes: self.bytes.get() });
+        }
     }
 
     /// # Safety
     /// As for [`free`].
     #[inline(never)]
+    unsafe fn switch(&self, address: usize, size: usize, origin: Origin) {
+        self.shelve();
+        let batch = self.slots[slot_of(address)].get();
+        self.head.set(batch.head);
+        self.bytes.set(batch.bytes);
+        // SAFETY: the caller's contract.
+        unsafe {
+            if !self.try_push(address, size, origin, STRIDE) {
+                self.open(address, size, origin);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`free`]. The slots are up to date.
+    #[inline(never)]
     unsafe fn open(&self, address: usize, size: usize, origin: Origin) {
         let (slot, offset) = (slot_of(address), address % STRIDE);
+        self.head.set(NO_HEAD);
         if self.open.get() >> slot & 1 != 0 {
             self.close(slot);
         }
         // SAFETY: the block is a chunk's; and it is dead, aligned and at least a granule long.
-        let block = unsafe {
+        let head = unsafe {
             let block = Chunk::around(address).at(offset);
             block.cast::<Node>().write(Node::new(0, size, origin));
             block
         };
-        self.slots[slot].head.set(block);
-        self.slots[slot].bytes.set(size);
+        self.head.set(head);
+        self.bytes.set(size);
         self.tails[slot].set(offset as u16);
         self.open.set(self.open.get() | 1 << slot);
         if !thread_exit::is_armed() {
             self.direct_frees.set(self.direct_frees.get().saturating_add(1));
             if self.direct_frees.get() <= DIRECT_FREES || !thread_exit::arm() {
-                self.close(slot);
+                self.close_all();
             }
         }
     }
 
     #[inline]
     fn close(&self, slot: usize) {
-        let batch = &self.slots[slot];
-        let head = batch.head.replace(closed(slot)).addr();
+        let Batch { head, bytes } = self.slots[slot].replace(Batch { head: NO_HEAD, bytes: 0 });
         self.open.set(self.open.get() & !(1 << slot));
-        let tail = usize::from(self.tails[slot].get());
-        let list = DeadList { head: head % STRIDE, tail, bytes: batch.bytes.get() };
+        let list =
+            DeadList { head: head.addr() % STRIDE, tail: self.tails[slot].get().into(), bytes };
         // SAFETY: the batch was open, so it lists freed blocks of the chunk around its head.
-        unsafe { parked::splice(Chunk::around(head), list) };
+        unsafe { parked::splice(Chunk::around(head.addr()), list) };
     }
 
     #[inline(never)]
     fn close_all(&self) {
+        self.shelve();
         while let open @ 1.. = self.open.get() {
             self.close(open.trailing_zeros() as usize);
         }
