@@ -1,5 +1,8 @@
 //! Hints to the processor's cache.
 
+/// The size of a line on most processors.
+pub(crate) const LINE: usize = 64;
+
 /// Starts loading the line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {

@@ -10,6 +10,7 @@ use super::node::{DeadList, Node, Origin};
 use super::region::{self, RECORD, STRIDE};
 use super::state::{Phase, SharedState, Spliced, State};
 use super::statistics::Survivors;
+use crate::raw::cache::{LINE, prefetch};
 
 /// How much of a chunk's stride is used. The rest is never touched, so it takes no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -259,6 +260,10 @@ impl Held {
             OlderBlocks::None => (state.dead() - tally.seen_dead.get(), None),
             OlderBlocks::Some => (state.dead() - tally.seen_dead.get(), Some(&*self.marks())),
         };
+        if bytes >= state.capacity() / 4 {
+            // The walk would otherwise wait for each line in turn.
+            (0..state.capacity()).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+        }
         let (mut next, mut walked) = (state.head(), 0);
         let (mut dead_blocks, mut dead_bytes) = (0, 0);
         while let Some(offset) = next.filter(|_| walked < bytes) {

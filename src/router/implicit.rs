@@ -60,7 +60,7 @@ fn current_route<'call>() -> &'call Route {
     unsafe { route::current().as_ref() }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn ask_context(layout: Layout) -> Verdict {
     let route = route::current();
     if current_route().kind == Kind::Lane {
@@ -72,6 +72,7 @@ fn ask_context(layout: Layout) -> Verdict {
 }
 
 /// Lets `Nil` and `Panic` judge a request, or a block's growth.
+#[inline(never)]
 fn permits(size: usize) -> bool {
     match current_route().kind {
         Kind::Heap | Kind::Lane => true,

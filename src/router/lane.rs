@@ -11,6 +11,7 @@ use allocator_api2::alloc::AllocError;
 
 use super::capacity::Capacity;
 use super::chunk::{Class, Held};
+use super::fallback::Fallback;
 use super::node::{GRANULE, Origin, round_up};
 use super::parked::Parked;
 use super::pressure::{self, Total};
@@ -22,8 +23,6 @@ use crate::raw::route::{Kind, Route};
 /// No chunk is started for a larger request: it could leave a third of one unused.
 const LARGEST_BLOCK: usize = 16 * 1024;
 const LARGEST_ALIGN: usize = 256;
-/// In holes that average less than this, the cursor spends much of its time changing holes.
-const SMALL_HOLE: usize = 1024;
 
 /// The fast path: takes the block from the route's room, if it has enough.
 #[inline(always)]
@@ -89,6 +88,7 @@ pub(crate) struct Lane {
     allocations_at_reset: Cell<u64>,
     spills: Cell<u64>,
     spilled_bytes: Cell<u64>,
+    fallback: Fallback,
     /// Borrowed while the lane calls the heap for itself, which is how re-entry is noticed.
     chunks: RefCell<Chunks>,
 }
@@ -111,6 +111,7 @@ impl Lane {
             allocations_at_reset: Cell::new(0),
             spills: Cell::new(0),
             spilled_bytes: Cell::new(0),
+            fallback: Fallback::new(),
             chunks: RefCell::new(Chunks {
                 current: None,
                 parked: Parked::new(),
@@ -131,6 +132,7 @@ impl Lane {
         self.with_chunks(|chunks, route| {
             chunks.leave_current(route);
             chunks.capacity = Capacity::new(bytes);
+            self.fallback.end();
         });
     }
 
@@ -142,18 +144,25 @@ impl Lane {
     }
 
     /// Serves a request that the cursor had no room for. `None` means that the heap must.
-    #[inline]
+    #[inline(always)]
     pub(super) fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if !self.fallback.takes(layout.size())
+            && let Some(block) = self.allocate_from_chunks(layout)
+        {
+            return Some(block);
+        }
+        self.spills.set(self.spills.get() + 1);
+        self.spilled_bytes.set(self.spilled_bytes.get().wrapping_add(layout.size() as u64));
+        Total::Spilled.add(layout.size());
+        None
+    }
+
+    #[inline(never)]
+    fn allocate_from_chunks(&self, layout: Layout) -> Option<NonNull<u8>> {
         let size = round_up(layout.size()) + layout.align().saturating_sub(GRANULE);
         let has_room = layout.align() <= LARGEST_ALIGN
-            && self.with_chunks(|chunks, route| chunks.make_room(route, size));
-        let block = if has_room { bump(&self.route, layout) } else { None };
-        if block.is_none() {
-            self.spills.set(self.spills.get() + 1);
-            self.spilled_bytes.set(self.spilled_bytes.get().saturating_add(layout.size() as u64));
-            Total::Spilled.add(layout.size());
-        }
-        block
+            && self.with_chunks(|chunks, route| chunks.make_room(route, &self.fallback, size));
+        if has_room { bump(&self.route, layout) } else { None }
     }
 
     pub(crate) fn counts(&self) -> ArenaStats {
@@ -248,15 +257,15 @@ impl Drop for Lane {
 impl Chunks {
     /// Gives the cursor room for `size` bytes, unless the heap is the better place for them.
     #[inline]
-    fn make_room(&mut self, route: &Route, size: usize) -> bool {
+    fn make_room(&mut self, route: &Route, fallback: &Fallback, size: usize) -> bool {
         let largest = if self.capacity.is_none() { LARGEST_BLOCK } else { Class::Full.capacity() };
         size <= largest
             && (self.current.as_mut().is_some_and(|it| it.lend_hole(route, size))
-                || self.change_chunk(route, size))
+                || self.change_chunk(route, fallback, size))
     }
 
     #[inline(never)]
-    fn change_chunk(&mut self, route: &Route, size: usize) -> bool {
+    fn change_chunk(&mut self, route: &Route, fallback: &Fallback, size: usize) -> bool {
         thread_exit::arm();
         batch::flush();
         let mut class = Class::holding(size);
@@ -279,7 +288,11 @@ impl Chunks {
             }
             must_sweep |= stay_small;
             class = class.max(held.next());
+            let outcome = current.outcome_of_sweep(route);
             self.leave_current(route);
+            if self.capacity.is_none() && outcome.is_some_and(|outcome| fallback.follows(outcome)) {
+                return false;
+            }
         }
         if let Some(chunk) = self.capacity.take(size) {
             self.move_into(route, chunk, true, size)
@@ -300,10 +313,7 @@ impl Chunks {
         if current.rewind(route) {
             return true;
         }
-        let swept = current.sweep();
-        if swept.bytes < swept.holes * SMALL_HOLE && pressure::is_high() {
-            pressure::note_hardship(swept.bytes);
-        }
+        current.sweep(route);
         current.lend_hole(route, size)
     }
 

@@ -8,6 +8,7 @@ mod bitset;
 mod capacity;
 mod chunk;
 pub(crate) mod cover;
+mod fallback;
 mod granules;
 mod holes;
 mod implicit;

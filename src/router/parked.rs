@@ -207,6 +207,11 @@ impl Parked {
 
     /// Takes hold of a chunk whose holes promise much: one of the lane's own, or an orphan.
     pub(super) fn claim_best(&mut self, size: usize) -> Option<Held> {
+        // The newest is still in the processor's cache, which outweighs a larger share.
+        let newest = self.tickets.last().and_then(|ticket| ticket.refresh()?.promise(size));
+        if newest.is_some_and(|share| share >= 128) {
+            return self.tickets.pop()?.claim();
+        }
         let own = self.best_own(size);
         match recent_orphan(size).or_else(|| best_orphan(size)) {
             Some((promise, orphan)) if own.is_none_or(|(own, _)| own < promise) => orphan.claim(),
@@ -214,21 +219,19 @@ impl Parked {
         }
     }
 
-    /// The promise and the position of the best among the next few tickets and the newest one,
-    /// whose chunk is still in the processor's cache.
+    /// The promise and the position of the best among the next few tickets.
     fn best_own(&mut self, size: usize) -> Option<(usize, usize)> {
-        if self.hand >= self.tickets.len() {
-            self.hand = 0;
-        }
-        let first = self.hand;
-        while self.hand < self.tickets.len().min(first + LOOK_AT) {
-            match self.tickets[self.hand].refresh() {
-                Some(_) => self.hand += 1,
-                None => drop(self.tickets.swap_remove(self.hand)),
+        let first = if self.hand < self.tickets.len() { self.hand } else { 0 };
+        let mut end = first;
+        while end < self.tickets.len().min(first + LOOK_AT) {
+            match self.tickets[end].refresh() {
+                Some(_) => end += 1,
+                None => drop(self.tickets.swap_remove(end)),
             }
         }
-        (first..self.hand)
-            .chain(self.tickets.len().checked_sub(1))
+        // At the end the hand goes round now, or it would only ever meet the newest tickets.
+        self.hand = if end < self.tickets.len() { end } else { 0 };
+        (first..end)
             .filter_map(|index| Some((self.tickets[index].refresh()?.promise(size)?, index)))
             .max()
     }

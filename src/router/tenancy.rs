@@ -24,14 +24,30 @@ pub(super) struct Tenancy {
     allocations_at_start: u64,
     /// Bytes sent elsewhere because no hole had room for them.
     missed: usize,
+    swept: Option<Swept>,
 }
 
 /// What a sweep found.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Swept {
-    pub(super) bytes: usize,
-    pub(super) holes: usize,
+struct Swept {
+    bytes: usize,
+    holes: usize,
+    /// The route's count of allocations at the time.
+    allocations: u64,
 }
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SweepOutcome {
+    /// The room that it found.
+    pub(super) bytes: usize,
+    /// Whether using that room was faster than the heap.
+    pub(super) has_paid: bool,
+}
+
+/// With fewer allocations than this for each hole, the heap would have been as fast.
+const PAYING_ALLOCATIONS_PER_HOLE: u64 = 4;
+/// Holes that average this much always pay, since the heap is slow with blocks that fill them.
+const LARGE_HOLE: usize = 2048;
 
 fn offset(pointer: *mut u8) -> usize {
     pointer.addr() % STRIDE
@@ -45,7 +61,14 @@ impl Tenancy {
     /// Starts with no room; `rewind` or `sweep` makes some.
     pub(super) fn new(route: &Route, chunk: Held, is_kept: bool) -> Self {
         let holes = Holes::new(chunk.at(0));
-        Self { chunk, is_kept, holes, allocations_at_start: route.allocations.get(), missed: 0 }
+        Self {
+            chunk,
+            is_kept,
+            holes,
+            allocations_at_start: route.allocations.get(),
+            missed: 0,
+            swept: None,
+        }
     }
 
     pub(super) fn chunk(&self) -> &Held {
@@ -83,7 +106,7 @@ impl Tenancy {
         // SAFETY: every byte is dead or was never handed out.
         unsafe { self.chunk.renew(capacity) };
         self.holes.clear();
-        self.missed = 0;
+        (self.missed, self.swept) = (0, None);
         self.lend(route, 0..capacity);
         true
     }
@@ -141,14 +164,23 @@ impl Tenancy {
     }
 
     /// Turns the dead list into holes.
-    pub(super) fn sweep(&mut self) -> Swept {
+    pub(super) fn sweep(&mut self, route: &Route) {
         let mut holes = 0;
         self.chunk.sweep(|hole| {
             holes += 1;
             // SAFETY: it was on the dead list, which the sweep has taken.
             unsafe { self.holes.insert(hole) };
         });
-        Swept { bytes: self.holes.bytes(), holes }
+        self.swept =
+            Some(Swept { bytes: self.holes.bytes(), holes, allocations: route.allocations.get() });
+    }
+
+    pub(super) fn outcome_of_sweep(&self, route: &Route) -> Option<SweepOutcome> {
+        let Swept { bytes, holes, allocations } = self.swept?;
+        let served = route.allocations.get() - allocations;
+        let has_paid =
+            served >= holes as u64 * PAYING_ALLOCATIONS_PER_HOLE || bytes >= holes * LARGE_HOLE;
+        Some(SweepOutcome { bytes, has_paid })
     }
 
     /// Counts the lane's live blocks in the chunk.
