@@ -192,6 +192,10 @@ impl Held {
         }
     }
 
+    pub(super) fn has_older_blocks(&self) -> bool {
+        self.record().tally.older_blocks.get() != OlderBlocks::None
+    }
+
     /// Stops counting the blocks now in the chunk as the holder's.
     #[inline]
     pub(super) fn disown_blocks(&mut self) {

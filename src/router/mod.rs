@@ -19,6 +19,7 @@ mod pool;
 mod pressure;
 mod region;
 mod report;
+mod retention;
 mod state;
 mod statistics;
 mod tenancy;

@@ -7,15 +7,12 @@ use core::cell::Cell;
 use super::bitset::{WORD, members};
 use super::chunk::{Chunk, Class, Held};
 use super::region::{self, ChunkSet};
-use super::{pressure, thread_exit};
+use super::{pressure, retention, thread_exit};
 
-const MIB: usize = 1 << 20;
-/// The most bytes kept warm, by class. The excess goes back to the OS at once.
-const MOST_WARM: [usize; 3] = [2 * MIB, 2 * MIB, 20 * MIB];
 /// Chunks of each class in a thread's cache.
 const CACHED: usize = 16;
 /// From this much live data on, pages are taken a span at a time, which costs far less per byte.
-const BULK: usize = 8 * MIB;
+const BULK: usize = 8 << 20;
 
 static WARM: [ChunkSet; 3] = [const { ChunkSet::new() }; 3];
 static COLD: ChunkSet = ChunkSet::new();
@@ -38,7 +35,7 @@ pub(super) fn take(class: Class) -> Option<Held> {
     let number = take_cached(class)
         .or_else(|| WARM[class as usize].take())
         .or_else(|| take_span(class))
-        .or_else(take_cold)
+        .or_else(|| take_cold(class))
         .or_else(|| {
             Class::ALL
                 .into_iter()
@@ -88,14 +85,16 @@ pub(super) fn empty_thread_cache() {
 fn make_warm(number: usize, class: Class) {
     let warm = &WARM[class as usize];
     warm.insert(number);
-    if warm.len() * class.len() > MOST_WARM[class as usize] {
-        cool_some(warm);
+    while warm.len() > retention::limit(class) {
+        let count @ 1.. = cool_some(warm) else { break };
+        retention::note_cooled(class, count);
     }
 }
 
 /// Gives the OS a whole span if there is one, which keeps huge pages whole, or else part of one.
+/// Says how many chunks that was.
 #[cold]
-fn cool_some(warm: &ChunkSet) {
+fn cool_some(warm: &ChunkSet) -> usize {
     let highest_first = || (0..warm.end()).rev();
     let whole = warm.take_full_word(highest_first()).map(|span| (span, u32::MAX));
     let part = || {
@@ -103,7 +102,7 @@ fn cool_some(warm: &ChunkSet) {
             .find(|&span| warm.word(span) != 0)
             .map(|span| (span, warm.remove_all(span, u32::MAX)))
     };
-    let Some((span, bits)) = whole.or_else(part) else { return };
+    let Some((span, bits)) = whole.or_else(part) else { return 0 };
     let mut rest = u64::from(bits);
     while rest != 0 {
         let first = rest.trailing_zeros() as usize;
@@ -113,6 +112,7 @@ fn cool_some(warm: &ChunkSet) {
         rest &= u64::MAX << end;
     }
     COLD.insert_all(span, bits);
+    bits.count_ones() as usize
 }
 
 /// Makes a whole span resident, takes its first chunk and leaves the others warm.
@@ -129,11 +129,13 @@ fn take_span(class: Class) -> Option<usize> {
     // SAFETY: this thread has taken all its chunks.
     unsafe { region::populate(span) };
     WARM[Class::Full as usize].insert_all(span, u32::MAX << 1);
+    retention::note_warmed(class, WORD);
     Some(span * WORD)
 }
 
 #[cold]
-fn take_cold() -> Option<usize> {
+fn take_cold(class: Class) -> Option<usize> {
+    retention::note_warmed(class, 1);
     loop {
         match COLD.take() {
             None => open_span()?,

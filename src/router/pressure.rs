@@ -13,7 +13,7 @@ use crate::raw::notice::{self, Notice};
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// Dead bytes in pinned chunks that are tolerated however little is live.
-const FREE_WASTE: usize = 4 * MIB;
+const FREE_WASTE: usize = 5 * MIB;
 /// With more than this in chunks that lanes are filling, a lane stays small where it can.
 const CROWDED: usize = 16 * MIB;
 const MOST_UNPUBLISHED: u64 = 512 * KIB as u64;
@@ -100,7 +100,7 @@ pub(super) fn is_crowded() -> bool {
 /// Whether holes must be used before fresh chunks.
 pub(super) fn is_high() -> bool {
     let (pinned, waste) = (Total::Pinned.bytes(), Total::Waste.bytes());
-    let budget = FREE_WASTE + live() / 4;
+    let budget = FREE_WASTE + live() / 16 * 5;
     if waste <= budget / 2 && HARDSHIP.load(Relaxed) != 0 {
         HARDSHIP.store(0, Relaxed);
         PARDONED.store(0, Relaxed);
@@ -119,7 +119,7 @@ pub(super) fn is_high() -> bool {
 /// Whether holes must be used before the heap, however poor they are. Otherwise data that is
 /// replaced at random would move to the heap and leave its chunks pinned, doubling the memory.
 pub(super) fn is_severe() -> bool {
-    Total::Waste.bytes() > FREE_WASTE + 2 * MIB + live() / 8 * 3
+    Total::Waste.bytes() > FREE_WASTE + 2 * MIB + live() / 16 * 7
 }
 
 /// Notes that survivors have made `bytes` slow to serve.

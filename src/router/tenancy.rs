@@ -46,6 +46,9 @@ pub(super) struct SweepOutcome {
 
 /// With fewer allocations than this for each hole, the heap would have been as fast.
 const PAYING_ALLOCATIONS_PER_HOLE: u64 = 4;
+/// The bar is lower among the lane's own blocks. They are mostly a structure that is being built,
+/// and dropping that is far faster from chunks than from the heap.
+const PAYING_ALLOCATIONS_PER_OWN_HOLE: u64 = 1;
 /// Holes that average this much always pay, since the heap is slow with blocks that fill them.
 const LARGE_HOLE: usize = 2048;
 
@@ -178,8 +181,12 @@ impl Tenancy {
     pub(super) fn outcome_of_sweep(&self, route: &Route) -> Option<SweepOutcome> {
         let Swept { bytes, holes, allocations } = self.swept?;
         let served = route.allocations.get() - allocations;
-        let has_paid =
-            served >= holes as u64 * PAYING_ALLOCATIONS_PER_HOLE || bytes >= holes * LARGE_HOLE;
+        let per_hole = if self.chunk.has_older_blocks() {
+            PAYING_ALLOCATIONS_PER_HOLE
+        } else {
+            PAYING_ALLOCATIONS_PER_OWN_HOLE
+        };
+        let has_paid = served >= holes as u64 * per_hole || bytes >= holes * LARGE_HOLE;
         Some(SweepOutcome { bytes, has_paid })
     }
 

@@ -85,11 +85,13 @@ pub(crate) unsafe fn forbid_huge_pages(start: NonNull<u8>, len: usize) {
 /// Asks for the whole range to be made resident at once, as one huge page if the OS has one.
 ///
 /// # Safety
-/// The range is committed, and the caller's.
+/// As for [`discard`].
 pub(crate) unsafe fn populate(start: NonNull<u8>, len: usize) {
     cfg_select! {
-        // SAFETY: the advice changes no contents. After a refusal the pages fault in one by one.
+        // SAFETY: nothing needs the contents. After a refusal the pages fault in one by one.
         target_os = "linux" => unsafe {
+            // A page table left from earlier use would rule a huge page out. This frees it.
+            discard(start, len);
             libc::madvise(start.as_ptr().cast(), len, libc::MADV_HUGEPAGE);
             libc::madvise(start.as_ptr().cast(), len, libc::MADV_POPULATE_WRITE);
             // Otherwise the kernel would later refill the parts that are given back.
