@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::shared::Shared;
 use crate::raw::route::{Route, past_context};
-use crate::router::{self, Lane};
+use crate::router::Lane;
 
 /// Seats that a thread keeps for its next arenas.
 const MOST_SPARE: usize = 16;
@@ -192,9 +192,13 @@ impl Entry {
     unsafe fn new(seat: NonNull<Seat>) -> Self {
         let entry = Self(seat);
         entry.thread.store(this_thread(), Relaxed);
-        // Cannot overflow: each entry is stored in a frame.
         entry.entries.store(entry.entries.load(Relaxed) + 1, Relaxed);
         entry
+    }
+
+    /// The first entry of a new seat, which lasts as long as its entries do.
+    pub(super) fn unowned() -> Self {
+        Owner::new().enter()
     }
 
     /// Enters an idle seat of `shared`, which gets it back afterwards.
@@ -242,8 +246,9 @@ impl core::ops::Deref for Entry {
 impl Clone for Entry {
     #[inline]
     fn clone(&self) -> Self {
-        // SAFETY: as in `deref`.
-        unsafe { Self::new(self.0) }
+        // Cannot overflow in practice: each clone is kept somewhere, or lost with a guard.
+        self.entries.store(self.entries.load(Relaxed) + 1, Relaxed);
+        Self(self.0)
     }
 }
 
@@ -251,12 +256,8 @@ impl Drop for Entry {
     #[inline]
     fn drop(&mut self) {
         let others = self.entries.load(Relaxed) - 1;
-        if others == 0 {
-            router::flush();
-            self.lane.publish_room();
-            if self.shared().is_some() || self.is_unowned.load(Relaxed) {
-                return self.leave_shared();
-            }
+        if others == 0 && (self.shared().is_some() || self.is_unowned.load(Relaxed)) {
+            return self.leave_shared();
         }
         self.entries.store(others, Release);
     }

@@ -11,7 +11,7 @@ use super::bound::ContextAllocator;
 use super::frame::{Role, Stack};
 use super::routed::{Request, Routed};
 use super::scope::Scope;
-use super::seat::Owner;
+use super::seat::Entry;
 use super::source::{Origin, ScopeAllocator, Source};
 use crate::allocators::common::derive_allocator;
 use crate::raw::route::past_context;
@@ -39,7 +39,7 @@ pub struct Temp;
 pub type TempArena = DynamicArena<ContextAllocator>;
 
 struct Region {
-    owner: Owner,
+    entry: Entry,
     arena: TempArena,
     /// What `arena` has kept from earlier guards.
     retained: usize,
@@ -47,7 +47,6 @@ struct Region {
 }
 
 struct ThreadTemp {
-    /// The base lane. This entry is its only owner.
     base: RefCell<Option<Source>>,
     idle: Cell<Option<Box<Region>>>,
     idle_len: Cell<usize>,
@@ -103,7 +102,7 @@ fn is_nil_by_default() -> bool {
 #[cold]
 fn make_base() -> Source {
     let made = TEMP.try_with(|temp| {
-        let source = Source(Origin::Lane(Owner::new().enter()));
+        let source = Source(Origin::Lane(Entry::unowned()));
         *temp.base.try_borrow_mut().ok()? = Some(source.clone());
         Some(source)
     });
@@ -219,7 +218,7 @@ impl Region {
     #[cold]
     fn new(backing: ContextAllocator) -> Box<Self> {
         let region = Self {
-            owner: Owner::new(),
+            entry: Entry::unowned(),
             arena: DynamicArena::new_in(backing),
             retained: 0,
             next: None,
@@ -240,9 +239,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let region = unsafe { ManuallyDrop::take(&mut self.region) };
-        if let Some(seat) = region.owner.seat() {
-            seat.lane.reset();
-        }
+        region.entry.lane.reset();
         if self.is_reusable {
             let _ = TEMP.try_with(|temp| temp.push(region));
         }
@@ -266,7 +263,7 @@ impl TempGuard {
             None => {
                 let idle = TEMP.try_with(ThreadTemp::pop).ok().flatten();
                 let region = idle.unwrap_or_else(|| Region::new(ContextAllocator::HEAP));
-                let source = Source(Origin::Lane(region.owner.enter()));
+                let source = Source(Origin::Lane(region.entry.clone()));
                 (region, source, Role::Region)
             }
         };
