@@ -34,6 +34,7 @@ pub use tacit_alloc_macros as __macros;
 pub use {
     context::arena::{Arena, ArenaMonitor},
     context::future::{FutureExt, Scoped},
+    context::handle::Handle,
     context::panic::Panic,
     context::source::ScopeAllocator,
     context::temp::{Temp, TempArena},

@@ -10,7 +10,7 @@ use super::source::{Origin, ScopeAllocator, Source};
 use super::temp::{with_base, with_source};
 use crate::allocators::common::derive_allocator;
 use crate::raw::route;
-use crate::router::ViolationLog;
+use crate::router::{HandleRef, ViolationLog};
 
 /// One of the context's allocators, from [`allocator`] or [`temp`](fn@temp).
 ///
@@ -36,6 +36,7 @@ enum Bound {
     Heap,
     Nil,
     Arena(Arc<Shared>),
+    Handle(Arc<HandleRef>),
     Panic(Arc<ViolationLog>),
 }
 
@@ -61,6 +62,7 @@ impl ContextAllocator {
             Origin::Heap => Bound::Heap,
             Origin::Nil => Bound::Nil,
             Origin::Lane(entry) => Bound::Arena(Arc::clone(entry.share())),
+            Origin::Handle(handle) => Bound::Handle(Arc::clone(handle)),
             Origin::Panic { log, .. } => Bound::Panic(Arc::clone(log)),
         })
     }
@@ -94,6 +96,7 @@ impl ScopeAllocator for ContextAllocator {
             Bound::Nil => Source(Origin::Nil),
             Bound::Arena(shared) => find_seat(shared, Source::clone)
                 .unwrap_or_else(|| Source(Origin::Lane(shared.lend()))),
+            Bound::Handle(handle) => Source(Origin::Handle(Arc::clone(handle))),
             Bound::Panic(log) => Source(Origin::Panic { log: Arc::clone(log), is_first: false }),
         }
     }

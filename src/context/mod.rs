@@ -21,6 +21,7 @@ mod bound;
 mod capture;
 mod frame;
 pub(crate) mod future;
+pub(crate) mod handle;
 pub(crate) mod panic;
 #[cfg(feature = "rayon")]
 pub(crate) mod rayon;

@@ -5,8 +5,8 @@ use core::pin::{Pin, pin};
 
 use super::frame::{Frame, Role, Stack};
 use super::source::{Origin, ScopeAllocator, Source};
-use crate::Heap;
 use crate::raw::notice;
+use crate::{Heap, router};
 
 /// Makes a source the context's allocator, or with `IS_TEMP` its temp allocator, from
 /// [`enter`](Self::enter) until it is dropped.
@@ -72,6 +72,7 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
         if self.is_quiet || notice::is_inside_allocator() {
             return;
         }
+        router::drop_retired_allocators();
         match &self.frame.source.0 {
             Origin::Panic { log, is_first } => super::panic::end_scope(log, *is_first),
             // These may be in use by a subscriber, or by code that must not wait for one.
@@ -85,6 +86,10 @@ impl<const IS_TEMP: bool> Drop for Scope<'_, IS_TEMP> {
     #[inline(always)]
     fn drop(&mut self) {
         self.frame.unlink(if IS_TEMP { Stack::Temp } else { Stack::Allocator });
+        if !IS_TEMP && let Origin::Lane(entry) = &self.frame.source.0 {
+            router::flush();
+            entry.lane.publish_room();
+        }
         if notice::any_deferred() || matches!(self.frame.source.0, Origin::Panic { .. }) {
             self.speak();
         }

@@ -6,12 +6,12 @@ use core::ptr::NonNull;
 use super::seat::Entry;
 use crate::raw::route::{self, HAS_DEFAULT_FEATURE, Route};
 use crate::router::cover::{self, Cover};
-use crate::router::{ViolationLog, require_installed};
+use crate::router::{HandleRef, ViolationLog, require_installed};
 use crate::{Heap, Nil};
 
-/// An allocator that a scope can use: [`Arena`](crate::Arena), [`Temp`](crate::Temp), [`Heap`],
-/// [`Nil`], [`Panic`](crate::Panic), a [`ContextAllocator`](super::ContextAllocator), or a
-/// reference to one of them.
+/// An allocator that a scope can use: [`Arena`](crate::Arena), [`Handle`](crate::Handle),
+/// [`Temp`](crate::Temp), [`Heap`], [`Nil`], [`Panic`](crate::Panic), a
+/// [`ContextAllocator`](super::ContextAllocator), or a reference to one of them.
 ///
 /// ```
 /// use tacit_alloc::{Heap, ScopeAllocator, Temp, with_allocator};
@@ -44,6 +44,7 @@ pub(super) enum Origin {
     Heap,
     Nil,
     Lane(Entry),
+    Handle(Arc<HandleRef>),
     Panic {
         log: Arc<ViolationLog>,
         /// Whether this reference's scope made the log, and must report it.
@@ -58,6 +59,7 @@ impl Clone for Origin {
             Self::Heap => Self::Heap,
             Self::Nil => Self::Nil,
             Self::Lane(entry) => Self::Lane(entry.clone()),
+            Self::Handle(handle) => Self::Handle(Arc::clone(handle)),
             Self::Panic { log, .. } => Self::Panic { log: Arc::clone(log), is_first: false },
         }
     }
@@ -80,6 +82,7 @@ impl Source {
             Origin::Heap => route::HEAP.route(),
             Origin::Nil => route::NIL.route(),
             Origin::Lane(entry) => entry.route(),
+            Origin::Handle(handle) => handle.route(),
             Origin::Panic { log, .. } => route::starting(log),
         }
     }

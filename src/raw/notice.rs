@@ -42,6 +42,12 @@ pub(crate) fn post(notice: Notice) {
     if is_inside_allocator() { defer(notice) } else { (notice.emit)(&notice.figures) }
 }
 
+/// Says whether this thread is in code that the global allocator called, and gives the old answer.
+#[inline]
+pub(crate) fn set_inside_allocator(is_inside: bool) -> bool {
+    QUEUE.with(|queue| queue.inside_allocator.replace(is_inside))
+}
+
 #[inline]
 pub(crate) fn is_inside_allocator() -> bool {
     QUEUE.with(|queue| queue.inside_allocator.get())

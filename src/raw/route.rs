@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     Nil,
     /// The route is the first field of a `ViolationLog`.
     Panic,
+    /// The route is the first field of a `HandleCore`.
+    Handle,
     /// No context, in a build with a default feature.
     Unchosen,
     /// Asks `Implicit` to show that it is installed.

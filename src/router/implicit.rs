@@ -8,6 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use std::alloc::System;
 
 use super::chunk::Chunk;
+use super::handle::{self, Served};
 use super::lane::{self, Lane};
 use super::node::{Origin, round_up};
 use super::region::{self, STRIDE};
@@ -46,13 +47,6 @@ impl<H> Implicit<H> {
     }
 }
 
-/// Who serves a request that the cursor has no room for.
-enum Verdict {
-    Heap,
-    Served(NonNull<u8>),
-    Refused,
-}
-
 /// This thread's route, for the length of one call to the allocator.
 #[inline(always)]
 fn current_route<'call>() -> &'call Route {
@@ -61,21 +55,30 @@ fn current_route<'call>() -> &'call Route {
 }
 
 #[inline(always)]
-fn ask_context(layout: Layout) -> Verdict {
+fn ask_context(layout: Layout, zeroed: bool) -> Served {
     let route = route::current();
     if current_route().kind == Kind::Lane {
         // SAFETY: a route of this kind starts a lane, which this thread is using.
         let lane = unsafe { route.cast::<Lane>().as_ref() };
-        return lane.allocate(layout).map_or(Verdict::Heap, Verdict::Served);
+        let Some(block) = lane.allocate(layout) else { return Served::Heap };
+        if zeroed {
+            // SAFETY: the block has the layout's size.
+            unsafe { zero(block, layout) };
+        }
+        return Served::Block(block);
     }
-    if permits(layout.size()) { Verdict::Heap } else { Verdict::Refused }
+    if current_route().kind == Kind::Handle {
+        // SAFETY: a route of this kind starts a core, which the scope keeps alive.
+        return unsafe { handle::allocate(route.cast(), layout, zeroed) };
+    }
+    if permits(layout.size()) { Served::Heap } else { Served::Refused }
 }
 
 /// Lets `Nil` and `Panic` judge a request, or a block's growth.
 #[inline(never)]
 fn permits(size: usize) -> bool {
     match current_route().kind {
-        Kind::Heap | Kind::Lane => true,
+        Kind::Heap | Kind::Lane | Kind::Handle => true,
         // Its message must not be lost.
         _ if std::thread::panicking() && current_route().kind != Kind::Probe => true,
         Kind::Nil => false,
@@ -109,14 +112,13 @@ impl<H: GlobalAlloc> Implicit<H> {
     /// As for `alloc`.
     #[inline(never)]
     unsafe fn alloc_in_context(&self, layout: Layout, zeroed: bool) -> *mut u8 {
-        // SAFETY: the caller's contract, and a served block has the layout's size.
+        // SAFETY: the caller's contract.
         unsafe {
-            match ask_context(layout) {
-                Verdict::Heap if zeroed => self.heap.alloc_zeroed(layout),
-                Verdict::Heap => self.heap.alloc(layout),
-                Verdict::Served(block) if zeroed => zero(block, layout),
-                Verdict::Served(block) => block.as_ptr(),
-                Verdict::Refused => ptr::null_mut(),
+            match ask_context(layout, zeroed) {
+                Served::Heap if zeroed => self.heap.alloc_zeroed(layout),
+                Served::Heap => self.heap.alloc(layout),
+                Served::Block(block) => block.as_ptr(),
+                Served::Refused => ptr::null_mut(),
             }
         }
     }
@@ -139,8 +141,11 @@ impl<H: GlobalAlloc> Implicit<H> {
     /// As for `dealloc`.
     #[inline(never)]
     unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract. A lane handed out every block in the region.
+        // SAFETY: the caller's contract. A lane handed out every other block in the region.
         unsafe {
+            if handle::try_free(block, layout) {
+                return;
+            }
             if region::contains(block.addr()) {
                 batch::free(block.addr(), round_up(layout.size()), Origin::Block);
             } else {
@@ -157,6 +162,10 @@ impl<H: GlobalAlloc> Implicit<H> {
         if grows && !matches!(current_route().kind, Kind::Heap | Kind::Lane) && !permits(new.size())
         {
             return ptr::null_mut();
+        }
+        // SAFETY: the caller's contract.
+        if let Some(resized) = unsafe { handle::try_resize(block, old, new) } {
+            return resized;
         }
         if !region::contains(block.addr()) {
             // SAFETY: the caller's contract, for a block of the heap's.

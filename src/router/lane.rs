@@ -17,7 +17,7 @@ use super::parked::Parked;
 use super::pressure::{self, Total};
 use super::statistics::{ArenaStats, Survivors};
 use super::tenancy::Tenancy;
-use super::{batch, pool, thread_exit};
+use super::{batch, pool, thread_exit, watch};
 use crate::raw::route::{Kind, Route};
 
 /// No chunk is started for a larger request: it could leave a third of one unused.
@@ -70,6 +70,7 @@ pub(super) fn resize_last(
     let cursor = route.cursor.get();
     if address.wrapping_add(old) != cursor.addr()
         || address < route.start.get().addr()
+        || watch::reach() == 0
         || cursor.is_null()
     {
         return None;

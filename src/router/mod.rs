@@ -10,10 +10,12 @@ mod chunk;
 pub(crate) mod cover;
 mod fallback;
 mod granules;
+mod handle;
 mod holes;
 mod implicit;
 mod lane;
 mod node;
+mod owners;
 mod parked;
 mod pool;
 mod pressure;
@@ -31,6 +33,10 @@ mod watch;
 use core::sync::atomic::{AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};
 
 pub(crate) use batch::flush;
+pub(crate) use handle::{
+    HandleRef, Served, drop_retired_allocators, try_free as try_free_in_handle,
+    try_resize as try_resize_in_handle,
+};
 pub use implicit::Implicit;
 pub(crate) use implicit::{is_installed, require_installed};
 pub(crate) use lane::Lane;

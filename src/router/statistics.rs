@@ -44,7 +44,8 @@ impl AddAssign for Survivors {
     }
 }
 
-/// What an [`Arena`](crate::Arena) has done with the requests that came to it through scopes.
+/// What an [`Arena`](crate::Arena) or a [`Handle`](crate::Handle) has done with the requests that
+/// came to it through scopes.
 ///
 /// ```
 /// # use tacit_alloc::{Arena, Implicit, with_allocator};
@@ -57,7 +58,7 @@ impl AddAssign for Survivors {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ArenaStats {
-    /// Blocks that it served. A block that moves as it grows counts again.
+    /// Blocks that it served. An arena's block that moves as it grows counts again.
     pub allocations: u64,
     /// Requests that it sent to the heap.
     pub spills: u64,

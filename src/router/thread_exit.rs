@@ -6,12 +6,15 @@
 use core::cell::Cell;
 
 use super::{batch, pool, pressure};
+use crate::raw::notice;
 
 struct Hook;
 
 impl Drop for Hook {
     fn drop(&mut self) {
         ARMED.set(false);
+        // A subscriber may be unusable by now.
+        drop(notice::take());
         batch::flush();
         pool::empty_thread_cache();
         pressure::publish();

@@ -1,7 +1,10 @@
-//! The two bounds that a free is compared with before anything else.
+//! The bounds that a free is compared with before anything else.
+//!
+//! The first handle widens them, which is why a program with no handles pays nothing for them. A
+//! thread that is given a handle's block has seen the change, as that came before the block.
 
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::region::STRIDE;
 
@@ -12,12 +15,14 @@ struct Bounds {
     /// Set before `len`.
     start: AtomicUsize,
     len: AtomicUsize,
+    any_handles: AtomicBool,
 }
 
 static BOUNDS: Bounds = Bounds {
     reach: AtomicUsize::new(STRIDE),
     start: AtomicUsize::new(0),
     len: AtomicUsize::new(0),
+    any_handles: AtomicBool::new(false),
 };
 
 /// A block whose address differs from a chunk's only in bits below this is that chunk's.
@@ -31,6 +36,28 @@ pub(super) fn reach() -> usize {
 pub(super) fn may_be_ours(address: usize) -> bool {
     let len = BOUNDS.len.load(Acquire);
     address.wrapping_sub(BOUNDS.start.load(Relaxed)) <= len
+}
+
+/// False if no block is a handle's.
+#[inline(always)]
+pub(super) fn any_handles() -> bool {
+    BOUNDS.any_handles.load(Relaxed)
+}
+
+/// From now on any block may be a handle's.
+pub(super) fn handles() {
+    if !BOUNDS.any_handles.load(Acquire) {
+        BOUNDS.len.store(usize::MAX, Release);
+        BOUNDS.any_handles.store(true, Release);
+    }
+}
+
+/// From now on even a block inside a chunk may be a handle's, so no free takes the fast path.
+#[cold]
+pub(super) fn handles_inside_chunks() {
+    if reach() != 0 {
+        BOUNDS.reach.store(0, Relaxed);
+    }
 }
 
 /// Says where chunks lie, before any is handed out.

@@ -1,5 +1,6 @@
 //! Scopes, under `Implicit`.
 
+mod block;
 mod model;
 
 #[global_allocator]

@@ -1,0 +1,139 @@
+//! Finds the handle that owns a block, from its address alone and without a lock.
+//!
+//! A *claim* is a bitmap of where one handle's blocks start in one 4 KiB page. Claims hang in a hash
+//! table by page and are never freed or moved to another page, so any thread may walk them at any
+//! time. An empty claim loses its owner, and waits for the next handle to use that page.
+//!
+//! A thread only ever asks about a block that it owns. No other thread can mark or unmark that
+//! address meanwhile, so a set bit is stable, and so is the claim around it.
+
+use alloc::boxed::Box;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+
+use super::node::GRANULE;
+use crate::Heap;
+
+const PAGE: usize = 4096;
+/// Enough for 1 GiB of addresses, or 16 MiB on small targets, before pages share a bucket.
+const BUCKETS: usize = if usize::BITS >= 64 { 1 << 18 } else { 1 << 12 };
+
+/// The identity of a handle.
+pub(super) type Owner = NonNull<()>;
+
+/// Only the owner changes a claim, under its lock.
+#[derive(Debug, Default)]
+pub(super) struct Claim {
+    page: usize,
+    next: Option<&'static Claim>,
+    owner: AtomicPtr<()>,
+    /// A handle may hand out an address that it got from another. Its claim is then the deeper one.
+    depth: AtomicU32,
+    blocks: AtomicU32,
+    starts: [AtomicU64; PAGE / GRANULE / 64],
+}
+
+static TABLE: [AtomicPtr<Claim>; BUCKETS] = [const { AtomicPtr::new(ptr::null_mut()) }; BUCKETS];
+
+#[inline]
+fn claims_at(address: usize) -> impl Iterator<Item = &'static Claim> + Clone {
+    let page = address / PAGE;
+    // SAFETY: a claim is complete before it enters the table, and is never freed.
+    let first = unsafe { TABLE[page % BUCKETS].load(Acquire).as_ref() };
+    core::iter::successors(first, |claim| claim.next).filter(move |claim| claim.page == page)
+}
+
+/// The claim of the innermost handle with a block at `address`.
+#[inline]
+pub(super) fn find(address: usize) -> Option<&'static Claim> {
+    let marked = claims_at(address).filter(|claim| {
+        let (word, bit) = claim.bit_of(address);
+        word.load(Relaxed) & bit != 0
+    });
+    marked.max_by_key(|claim| claim.depth.load(Relaxed)).filter(|_| address.is_multiple_of(GRANULE))
+}
+
+/// An unused claim, kept ready so that marking cannot fail once a block has moved.
+pub(super) fn try_spare() -> Option<Box<Claim>> {
+    let (claim, Heap) =
+        crate::Box::into_raw_with_allocator(crate::Box::try_new_in(Claim::default(), Heap).ok()?);
+    // SAFETY: `Heap` allocates from the global allocator.
+    Some(unsafe { Box::from_raw(claim) })
+}
+
+/// Records that `owner` has a block at `address`, a multiple of a granule. Uses `spare`, which must
+/// be there, if the page has no claim to offer.
+#[inline]
+pub(super) fn mark(address: usize, owner: Owner, spare: &mut Option<Box<Claim>>) {
+    let depth = find(address).map_or(0, |outer| outer.depth.load(Relaxed) + 1);
+    let is_ours = |claim: &&Claim| {
+        claim.owner.load(Relaxed) == owner.as_ptr() && claim.depth.load(Relaxed) == depth
+    };
+    if let Some(claim) =
+        claims_at(address).find(is_ours).or_else(|| take_claim(address, owner, depth, spare))
+    {
+        let (word, bit) = claim.bit_of(address);
+        word.store(word.load(Relaxed) | bit, Relaxed);
+        claim.blocks.store(claim.blocks.load(Relaxed) + 1, Relaxed);
+    }
+}
+
+#[inline(never)]
+fn take_claim(
+    address: usize,
+    owner: Owner,
+    depth: u32,
+    spare: &mut Option<Box<Claim>>,
+) -> Option<&'static Claim> {
+    let take = |claim: &&Claim| {
+        claim.owner.load(Relaxed).is_null()
+            && claim
+                .owner
+                .compare_exchange(ptr::null_mut(), owner.as_ptr(), Acquire, Relaxed)
+                .is_ok()
+    };
+    let claim =
+        claims_at(address).find(take).or_else(|| Some(insert(spare.take()?, address, owner)))?;
+    claim.depth.store(depth, Relaxed);
+    Some(claim)
+}
+
+fn insert(mut claim: Box<Claim>, address: usize, owner: Owner) -> &'static Claim {
+    claim.page = address / PAGE;
+    *claim.owner.get_mut() = owner.as_ptr();
+    let bucket = &TABLE[claim.page % BUCKETS];
+    let claim = Box::into_raw(claim);
+    let _ = bucket.fetch_update(AcqRel, Acquire, |first| {
+        // SAFETY: the claim is ours until the exchange succeeds, and `first` is never freed.
+        unsafe { (*claim).next = first.as_ref() };
+        Some(claim)
+    });
+    // SAFETY: it is never freed, and from now on only its atomics change.
+    unsafe { &*claim }
+}
+
+impl Claim {
+    #[inline]
+    fn bit_of(&self, address: usize) -> (&AtomicU64, u64) {
+        let granule = address % PAGE / GRANULE;
+        (&self.starts[granule / 64], 1 << (granule % 64))
+    }
+
+    /// The owner of a claim that [`find`] gave.
+    #[inline]
+    pub(super) fn owner(&self) -> Option<Owner> {
+        NonNull::new(self.owner.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn unmark(&self, address: usize) {
+        let (word, bit) = self.bit_of(address);
+        word.store(word.load(Relaxed) & !bit, Relaxed);
+        let blocks = self.blocks.load(Relaxed) - 1;
+        self.blocks.store(blocks, Relaxed);
+        if blocks == 0 {
+            self.owner.store(ptr::null_mut(), Release);
+        }
+    }
+}
