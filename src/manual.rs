@@ -3,3 +3,6 @@
 #[cfg(all(feature = "rayon", feature = "tower"))]
 #[doc = include_str!("../docs/async-and-threads.md")]
 struct AsyncAndThreads;
+
+#[doc = include_str!("../docs/allocators.md")]
+struct Allocators;
