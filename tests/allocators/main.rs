@@ -10,3 +10,6 @@ mod fixed;
 mod general;
 mod linear;
 mod wrappers;
+
+#[global_allocator]
+static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();

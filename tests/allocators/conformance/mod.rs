@@ -6,11 +6,12 @@
 //! conformance_over_buffer!(stack_borrowed, |buffer| Stack::from_buffer(buffer));
 //! ```
 //!
-//! The allocator implements `Allocator` and `Inspect`, whose `check_invariants` runs after each
+//! The allocator is `Send` and implements `Allocator` and `Inspect`, whose scan runs after each
 //! step. It may refuse what it cannot hold. Leave `reset` out if it has none.
 
 pub mod collections;
 pub mod edges;
+pub mod handle;
 pub mod model;
 
 use std::alloc::Layout;
@@ -52,6 +53,7 @@ macro_rules! conformance {
                 edges::the_largest_layouts_are_refused
                 edges::exhaustion_loses_nothing
                 collections::serves_hash_maps_and_vectors
+                handle::serves_serde_json_through_a_handle
             );
         }
     };
