@@ -56,15 +56,16 @@ async fn invoice(
     let id = order["customer"].as_u64().ok_or(invalid("`customer` must be a whole number"))?;
     let items = order["items"].as_array().ok_or(invalid("`items` must be an array"))?;
 
+    let too_large = invalid("the total is too large");
     let mut subtotal = 0_u64;
     let mut lines = Vec::new();
     for item in items {
         let (cents, line) = price(item).ok_or(invalid("bad `name`, `quantity` or `cents`"))?;
-        subtotal = subtotal.checked_add(cents).ok_or(invalid("the total is too large"))?;
+        subtotal = subtotal.checked_add(cents).ok_or(too_large)?;
         lines.push(line);
     }
     let customer = cache.find(id).await;
-    let total = subtotal - subtotal / 100 * customer.discount_percent;
+    let total = subtotal.checked_mul(100 - customer.discount_percent).ok_or(too_large)? / 100;
 
     tracing::info!(customer = id, lines = lines.len(), total, "invoiced");
     let mut invoice = json!({
