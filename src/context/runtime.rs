@@ -20,6 +20,9 @@ use crate::{Heap, Nil, Panic};
 /// makes it. On the main thread, those features also cover every thread that has no context of its
 /// own. Calls may nest, and run on many threads at once.
 ///
+/// std allocates while it sets a thread up, and that is allowed. Under `default-to-nil` on Unix, a
+/// thread that C code started looks the same at first, so its first eight requests are served.
+///
 /// ```
 /// use tacit_alloc::{Implicit, runtime};
 ///

@@ -93,7 +93,7 @@ impl Child {
 fn start<H>(spawn: impl FnOnce(Child) -> H) -> H {
     let context = capture();
     with_allocator(Heap, || {
-        if !HAS_DEFAULT_FEATURE {
+        if !HAS_DEFAULT_FEATURE || cfg!(unix) {
             return spawn(Child { context, starting: None });
         }
         // Waiting keeps the excuse from reaching threads that the caller starts next.

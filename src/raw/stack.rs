@@ -2,10 +2,10 @@
 
 use alloc::collections::BTreeMap;
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// An unoptimised iterator chain can put some forty frames of std above its caller.
 const DEPTH: usize = 64;
@@ -36,28 +36,50 @@ impl CallStack {
 /// A place in the program, as exactly as its debug information says.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CallSite {
-    function: Option<String>,
-    /// `file:line:column`.
-    location: Option<String>,
+    pub(crate) function: Option<String>,
+    pub(crate) location: Option<Location>,
     /// Tells sites apart where there is no location.
     address: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Location {
+    pub(crate) file: PathBuf,
+    pub(crate) line: u32,
+    pub(crate) column: Option<u32>,
 }
 
 impl CallSite {
     pub(crate) fn has_location(&self) -> bool {
         self.location.is_some()
     }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.function.is_none() && self.location.is_none()
+    }
 }
 
 impl fmt::Display for CallSite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.location, &self.function, self.address) {
-            (Some(location), Some(function), _) => write!(f, "{location}, in `{function}`"),
-            (Some(location), None, _) => f.write_str(location),
-            (None, Some(function), _) => write!(f, "in `{function}`"),
-            (None, None, Some(address)) => write!(f, "at address {address:#x}"),
-            (None, None, None) => f.write_str("an unknown caller"),
+        match (&self.location, &self.function) {
+            (Some(location), Some(function)) => write!(f, "{location}, in `{function}`"),
+            (Some(location), None) => location.fmt(f),
+            (None, Some(function)) => write!(f, "in `{function}`"),
+            (None, None) => f.write_str("an unknown caller"),
         }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let here = std::env::current_dir().unwrap_or_default();
+        write!(
+            f,
+            "{}:{}",
+            self.file.strip_prefix(here).unwrap_or(&self.file).display(),
+            self.line
+        )?;
+        self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
     }
 }
 
@@ -66,6 +88,8 @@ enum Frame {
     /// std, this crate, or glue between the two.
     Plumbing,
     /// std setting up a new thread, for which no caller can choose an allocator.
+    ThreadSetup,
+    /// The first function of one of std's threads. Beyond it is only the OS.
     ThreadStart,
     Caller(CallSite),
 }
@@ -77,20 +101,17 @@ pub(crate) struct Resolver(BTreeMap<usize, Vec<Frame>>);
 impl Resolver {
     /// The first caller outside std and this crate, or `None` if std is setting up a thread.
     pub(crate) fn first_caller(&mut self, stack: &CallStack) -> Option<CallSite> {
-        let mut nameless = Vec::new();
         for &address in stack.0.iter().take_while(|&&address| address != 0) {
             let frames = self.0.entry(address).or_insert_with(|| resolve(address));
             match frames.iter().find(|frame| !matches!(frame, Frame::Plumbing)) {
                 Some(Frame::Caller(site)) => return Some(site.clone()),
-                Some(_) => return None,
-                None if frames.is_empty() => nameless.push(address),
-                None => {}
+                Some(Frame::ThreadSetup) => return None,
+                None if !frames.is_empty() => {}
+                // A frame with no symbol may be the caller, so none further out can be blamed.
+                _ => break,
             }
         }
-        // With no symbols, nothing says where the plumbing ends.
-        let function =
-            (!nameless.is_empty()).then(|| format!("{nameless:#x?}").split_whitespace().collect());
-        Some(CallSite { function, ..CallSite::default() })
+        Some(CallSite::default())
     }
 }
 
@@ -102,25 +123,24 @@ fn resolve(address: usize) -> Vec<Frame> {
         let name = function.as_deref().unwrap_or_default();
         let file = symbol.filename();
         frames.push(if name.contains("stack_overflow::") && is_plumbing_name(name) {
+            Frame::ThreadSetup
+        } else if name.ends_with("thread_start") && file.is_none_or(is_plumbing_file) {
             Frame::ThreadStart
         } else if is_allocator_shim(name)
             || file.map_or_else(|| is_plumbing_name(name), is_plumbing_file)
         {
             Frame::Plumbing
         } else {
-            let location = file.map(|file| locate(file, symbol.lineno(), symbol.colno()));
+            // Zero stands for code that belongs to no one line or column.
+            let [line, column] =
+                [symbol.lineno(), symbol.colno()].map(|it| it.filter(|&it| it > 0));
+            let location =
+                file.zip(line).map(|(file, line)| Location { file: file.into(), line, column });
             let address = location.is_none().then_some(address);
             Frame::Caller(CallSite { function, location, address })
         });
     });
     frames
-}
-
-fn locate(file: &Path, line: Option<u32>, column: Option<u32>) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let mut location = file.strip_prefix(here).unwrap_or(file).display().to_string();
-    location.extend([line, column].into_iter().flatten().map(|number| format!(":{number}")));
-    location
 }
 
 /// `#[global_allocator]` defines these in the user's file.
@@ -129,17 +149,13 @@ fn is_allocator_shim(name: &str) -> bool {
 }
 
 fn is_plumbing_file(file: &Path) -> bool {
-    const FOLDERS: [&str; 6] = [
-        "/rustc/",
-        "/rust/deps/",
-        "/lib/rustlib/src/",
-        "/allocator-api2-0.",
-        "/backtrace-0.",
-        "/scoped-tls-1.",
-    ];
+    const FOLDERS: [&str; 4] =
+        ["/lib/rustlib/src/", "/allocator-api2-0.", "/backtrace-0.", "/scoped-tls-1."];
+    const PREFIXES: [&str; 5] =
+        ["/rustc/", "/rust/deps/", "library/std/", "library/core/", "library/alloc/"];
     let text = file.to_string_lossy().replace('\\', "/");
     FOLDERS.iter().any(|folder| text.contains(folder))
-        || ["library/std/", "library/core/", "library/alloc/"].iter().any(|it| text.starts_with(it))
+        || PREFIXES.iter().any(|prefix| text.starts_with(prefix))
         || file.starts_with(Path::new(env!("CARGO_MANIFEST_DIR")).join("src"))
 }
 

@@ -4,6 +4,7 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::cell::Cell;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -33,10 +34,20 @@ pub(crate) struct ViolationLog {
 static PENDING: Mutex<Vec<Arc<ViolationLog>>> = Mutex::new(Vec::new());
 
 impl ViolationLog {
+    /// An open, empty log. Code that must not allocate enters `Panic` over and over, so this is
+    /// the thread's last one again if nothing else has it.
     pub(crate) fn new() -> Arc<Self> {
-        let violations = Mutex::new(BTreeMap::new());
-        let log = Self { route: Roomless::new(Kind::Panic), is_closed: false.into(), violations };
-        past_context(|| Arc::new(log))
+        std::thread_local!(static LAST: Cell<Option<Arc<ViolationLog>>> = const { Cell::new(None) });
+        let reopen = |mut log: Arc<Self>| {
+            *Arc::get_mut(&mut log)?.is_closed.get_mut() = false;
+            Some(log)
+        };
+        let log = LAST.try_with(Cell::take).ok().flatten().and_then(reopen).unwrap_or_else(|| {
+            let (route, violations) = (Roomless::new(Kind::Panic), Mutex::new(BTreeMap::new()));
+            past_context(|| Arc::new(Self { route, is_closed: false.into(), violations }))
+        });
+        let _ = LAST.try_with(|last| last.set(Some(Arc::clone(&log))));
+        log
     }
 
     /// # Safety
@@ -46,8 +57,13 @@ impl ViolationLog {
         ManuallyDrop::new(unsafe { Arc::from_raw(log.as_ptr()) }).record(size);
     }
 
-    #[cold]
     pub(crate) fn record(self: &Arc<Self>, size: usize) {
+        self.record_unless_setup(size, false);
+    }
+
+    /// With `may_be_setup`, nothing is said until the report has found a caller to blame.
+    #[cold]
+    pub(super) fn record_unless_setup(self: &Arc<Self>, size: usize, may_be_setup: bool) {
         let mut stack = CallStack::capture();
         let is_new = past_context(|| {
             let mut violations = self.violations.lock();
@@ -57,11 +73,12 @@ impl ViolationLog {
             if violations.len() >= MOST_STACKS && !violations.contains_key(&stack) {
                 stack = CallStack::UNKNOWN;
             }
-            let order = violations.len();
-            let requests = violations.entry(stack).or_insert(Requests { order, size, count: 0 });
+            let first = Requests { order: violations.len(), size, count: 0, may_be_setup: true };
+            let requests = violations.entry(stack).or_insert(first);
             requests.count += 1;
-            requests.count == 1
+            !may_be_setup && core::mem::take(&mut requests.may_be_setup)
         });
+        fail_at_exit();
         if is_new {
             note(size);
         }
@@ -93,11 +110,7 @@ impl ViolationLog {
 /// Says at once that there is something to report, since the scope may never end.
 fn note(size: usize) {
     static NOTED: AtomicUsize = AtomicUsize::new(0);
-    let earlier = NOTED.fetch_add(1, Relaxed);
-    if earlier == 0 {
-        fail_at_exit();
-    }
-    if earlier < NOTED_AT_ONCE {
+    if NOTED.fetch_add(1, Relaxed) < NOTED_AT_ONCE {
         let mut line = std::io::Cursor::new([0; 160]);
         let _ = writeln!(
             line,
@@ -112,7 +125,7 @@ fn note(size: usize) {
 #[cold]
 pub(crate) fn abort_with_violation(size: usize) -> ! {
     past_context(|| {
-        let requests = Requests { order: 0, size, count: 1 };
+        let requests = Requests { order: 0, size, count: 1, may_be_setup: false };
         let report = report::render(&BTreeMap::from([(CallStack::capture(), requests)]));
         write_to_stderr(report.unwrap_or_default().as_bytes());
     });
@@ -149,7 +162,10 @@ fn fail_at_exit() {
                 }
             }
         }
-        // SAFETY: the function lives as long as the code that registers it.
-        unsafe { libc::atexit(report_pending) };
+        static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !IS_REGISTERED.swap(true, Relaxed) {
+            // SAFETY: the function lives as long as the code that registers it.
+            unsafe { libc::atexit(report_pending) };
+        }
     }
 }
