@@ -85,16 +85,19 @@ pub fn with_value<T: Any, R>(f: impl FnOnce(Option<&T>) -> R) -> R {
     })
 }
 
-/// The innermost shared value of each type, if there are any.
+/// The shared values that no other hides, if there are any.
 pub(super) fn capture() -> Option<Arc<[SharedValue]>> {
     with_top(|top| {
-        let mut all = layers(top).flat_map(|layer| layer.shared).peekable();
-        all.peek()?;
+        layers(top).find(|layer| !layer.shared.is_empty())?;
         past_context(|| {
-            let mut values = Vec::<SharedValue>::new();
-            for value in all {
-                if values.iter().all(|inner| (**inner).type_id() != (**value).type_id()) {
-                    values.push(Arc::clone(value));
+            let (mut values, mut seen) = (Vec::new(), Vec::new());
+            for layer in layers(top) {
+                seen.extend(layer.borrowed.map(Any::type_id));
+                for value in layer.shared {
+                    if !seen.contains(&(**value).type_id()) {
+                        seen.push((**value).type_id());
+                        values.push(Arc::clone(value));
+                    }
                 }
             }
             Some(values.into())
