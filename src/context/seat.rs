@@ -9,7 +9,7 @@ use alloc::sync::Arc;
 use core::cell::{Cell, OnceCell, RefCell};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::shared::Shared;
 use crate::raw::route::{Route, past_context};
@@ -22,7 +22,7 @@ const MOST_SPARE: usize = 16;
 pub(super) struct Seat {
     pub(super) lane: Lane,
     /// Changed only by the thread that may use the seat. Atomic so that the owner can read it.
-    entries: AtomicUsize,
+    entries: AtomicU64,
     /// The thread of the entries.
     thread: AtomicUsize,
     /// The last entry disposes of a seat that has no owner.
@@ -83,7 +83,7 @@ impl Seat {
         spare.ok().flatten().unwrap_or_else(|| {
             let seat = Self {
                 lane: Lane::new(),
-                entries: AtomicUsize::new(0),
+                entries: AtomicU64::new(0),
                 thread: AtomicUsize::new(0),
                 is_unowned: AtomicBool::new(false),
                 is_lent: false,
@@ -192,6 +192,7 @@ impl Entry {
     unsafe fn new(seat: NonNull<Seat>) -> Self {
         let entry = Self(seat);
         entry.thread.store(this_thread(), Relaxed);
+        // Safe code can forget entries, but not 2^64 of them.
         entry.entries.store(entry.entries.load(Relaxed) + 1, Relaxed);
         entry
     }
