@@ -95,6 +95,16 @@ fn permits(size: usize) -> bool {
     }
 }
 
+/// Passes on the heap's answer to a request that the context sent to it.
+#[inline(always)]
+fn spilled(block: *mut u8, layout: Layout) -> *mut u8 {
+    if block.is_null() && current_route().kind == Kind::Lane {
+        // SAFETY: a route of this kind starts a lane, which this thread is using.
+        unsafe { route::current().cast::<Lane>().as_ref() }.uncount_spill(layout.size());
+    }
+    block
+}
+
 impl<H: GlobalAlloc> Implicit<H> {
     /// # Safety
     /// As for `alloc`.
@@ -115,8 +125,8 @@ impl<H: GlobalAlloc> Implicit<H> {
         // SAFETY: the caller's contract.
         unsafe {
             match ask_context(layout, zeroed) {
-                Served::Heap if zeroed => self.heap.alloc_zeroed(layout),
-                Served::Heap => self.heap.alloc(layout),
+                Served::Heap if zeroed => spilled(self.heap.alloc_zeroed(layout), layout),
+                Served::Heap => spilled(self.heap.alloc(layout), layout),
                 Served::Block(block) => block.as_ptr(),
                 Served::Refused => ptr::null_mut(),
             }

@@ -183,6 +183,14 @@ impl Lane {
         counts
     }
 
+    /// Takes back the count of the last spill, which the heap has refused.
+    #[cold]
+    pub(super) fn uncount_spill(&self, size: usize) {
+        self.spills.set(self.spills.get().saturating_sub(1));
+        self.spilled_bytes.set(self.spilled_bytes.get().saturating_sub(size as u64));
+        Total::Spilled.subtract(size);
+    }
+
     /// Whether the lane has handed out anything since its last reset.
     #[inline]
     pub(crate) fn is_used(&self) -> bool {

@@ -8,6 +8,11 @@ fn statistics_follow_blocks_from_live_to_cached() {
 }
 
 #[test]
+fn a_request_that_the_heap_refuses_is_no_spill() {
+    Debug.run("figures refused").prints("");
+}
+
+#[test]
 fn a_new_arena_and_an_unused_temp_take_nothing() {
     Debug.run("figures lazy").prints("");
 }
