@@ -291,8 +291,9 @@ fn probe() {
 #[inline]
 #[track_caller]
 pub(crate) fn require_installed(what: &str) {
+    // A future enters its scope again as it is dropped, and a second panic would abort.
     assert!(
-        is_installed(),
+        is_installed() || std::thread::panicking(),
         "{what} needs `Implicit` as the global allocator. Add this to the binary's root module:\n\n    \
          #[global_allocator]\n    \
          static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();\n"

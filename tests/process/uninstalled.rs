@@ -13,3 +13,8 @@ fn what_would_check_nothing_panics_with_the_line_to_add() {
         Bare.run(scenario).fails().says("#[global_allocator]").says("bare.rs:");
     }
 }
+
+#[test]
+fn a_future_that_would_check_nothing_panics_once() {
+    Bare.run("future").fails().says("#[global_allocator]");
+}
