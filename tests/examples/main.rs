@@ -2,6 +2,7 @@
 #![cfg(feature = "std")]
 
 mod c_interface;
+mod firmware_heap;
 mod parse;
 
 use std::ffi::OsStr;

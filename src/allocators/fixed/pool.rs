@@ -11,7 +11,7 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::slots::Slots;
 use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
-use crate::allocators::parts::{Source, widen};
+use crate::allocators::parts::{CAPABILITIES, Source, widen};
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Equal slots, allocated and freed in constant time and in any order.
@@ -129,8 +129,7 @@ impl<'a, A: Allocator> Pool<'a, A> {
 
     /// What the pool supports.
     pub fn capabilities(&self) -> Capabilities {
-        let max_block_size = Some(self.max_size);
-        Capabilities { single_frees: true, reset: true, resize_in_place: true, max_block_size }
+        Capabilities { max_block_size: Some(self.max_size), ..CAPABILITIES }
     }
 
     #[inline(always)]

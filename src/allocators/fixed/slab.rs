@@ -16,7 +16,7 @@ use crate::allocators::arenas::typed::typed_methods;
 use crate::allocators::common::{
     Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
 };
-use crate::allocators::parts::{ChunkList, Usage, widen};
+use crate::allocators::parts::{CAPABILITIES, ChunkList, Usage, widen};
 use crate::{Capabilities, Heap, Owns, Sanitized, SizeClassError, SlabReport, Stats, Vec};
 
 /// Size classes cut from 16 KiB slabs. Frees are reused, and a drop releases everything.
@@ -168,12 +168,7 @@ impl<A: Allocator> Slab<A> {
 
     /// What the slab supports.
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            single_frees: true,
-            reset: true,
-            resize_in_place: true,
-            max_block_size: None,
-        }
+        CAPABILITIES
     }
 
     #[inline(always)]

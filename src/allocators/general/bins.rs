@@ -144,22 +144,31 @@ impl<const WORDS: usize> Bins<WORDS> {
 
     /// Asserts that the links and bitmaps agree. `check` sees each node before it is read.
     pub(super) fn scan(&self, mut check: impl FnMut(usize, NonNull<Node>)) {
-        for (word, bits) in self.occupied.iter().enumerate() {
+        for (word, (heads, bits)) in self.heads.iter().zip(&self.occupied).enumerate() {
+            let mut bits = bits.get();
             let is_marked = self.summary.get() >> word & 1 == 1;
-            assert!(is_marked || WORDS == 1 || bits.get() == 0, "the bins' summary is wrong");
-        }
-        for bin in 0..Self::COUNT {
-            let is_marked = self.occupied[bin / BITS].get() >> (bin % BITS) & 1 == 1;
-            assert_eq!(is_marked, !self.head(bin).get().is_null(), "the bins' bitmap is wrong");
-            let mut previous = first_mark(bin);
-            // SAFETY: no `check` changes the bins.
-            for node in unsafe { self.nodes(bin) } {
-                check(bin, node);
-                // SAFETY: the node is listed.
-                let is_linked = unsafe { node.read() }.previous == previous;
-                assert!(is_linked, "the free block at {node:p} was overwritten");
-                previous = node.as_ptr();
+            assert!(is_marked || WORDS == 1 || bits == 0, "the bins' summary is wrong");
+            let mut filled = 0;
+            for head in heads {
+                filled = filled >> 1 | (!head.get().is_null() as usize) << (BITS - 1);
             }
+            assert_eq!(bits, filled, "the bins' bitmap is wrong");
+            while bits != 0 {
+                self.scan_bin(word * BITS + bits.trailing_zeros() as usize, &mut check);
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    fn scan_bin(&self, bin: usize, check: &mut impl FnMut(usize, NonNull<Node>)) {
+        let mut previous = first_mark(bin);
+        // SAFETY: no `check` changes the bins.
+        for node in unsafe { self.nodes(bin) } {
+            check(bin, node);
+            // SAFETY: the node is listed.
+            let is_linked = unsafe { node.read() }.previous == previous;
+            assert!(is_linked, "the free block at {node:p} was overwritten");
+            previous = node.as_ptr();
         }
     }
 }

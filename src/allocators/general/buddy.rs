@@ -8,9 +8,9 @@ use core::ptr::NonNull;
 use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::buddy_tree::{BuddyTree, MIN_BLOCK, PAGE, buffer_len, origin_of};
-use super::recent::Recent;
+use super::recent::{DEPTH, Recent};
 use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
-use crate::allocators::parts::Usage;
+use crate::allocators::parts::{CAPABILITIES, Usage};
 use crate::raw::cursor::{align_up, padding, worst_case};
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -18,7 +18,6 @@ use crate::{Capabilities, Heap, Owns, Stats};
 const SMALL_ORDERS: usize = PAGE.ilog2() as usize + 1;
 /// Each small order keeps one block for this many bytes of buffer, and at most `DEPTH`.
 const SPAN_PER_KEPT_BLOCK: usize = 16 << 10;
-const DEPTH: usize = 64;
 
 /// Power-of-two blocks, split and merged in logarithmic time.
 ///
@@ -108,12 +107,7 @@ impl<'a, A: Allocator> Buddy<'a, A> {
 
     /// What the allocator supports.
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            single_frees: true,
-            reset: true,
-            resize_in_place: true,
-            max_block_size: None,
-        }
+        CAPABILITIES
     }
 
     /// The order of the block for `layout`, which is not empty.

@@ -14,11 +14,8 @@ use super::tlsf::{Tlsf, region_size};
 use crate::allocators::common::{
     Blocks, Buffer, buffer_constructors, derive_allocator, derive_inspect,
 };
-use crate::allocators::parts::Source;
+use crate::allocators::parts::{CAPABILITIES, Source};
 use crate::{Capabilities, Heap, Owns, Stats};
-
-/// The most unmerged blocks of one size.
-const DEPTH: usize = 64;
 
 /// A general heap: any size, freed in any order, in bounded time.
 ///
@@ -43,7 +40,7 @@ const DEPTH: usize = 64;
 /// assert!(samples.try_reserve(1000).is_ok());
 /// ```
 pub struct FreeList<'a, A: Allocator = Heap> {
-    heap: Tlsf<DEPTH>,
+    heap: Tlsf<true>,
     source: Source<'a, A>,
     added_bytes: Cell<usize>,
     /// Invariant, or `add_region` could be given a region that dies before the heap.
@@ -113,12 +110,7 @@ impl<'a, A: Allocator> FreeList<'a, A> {
 
     /// What the heap supports.
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            single_frees: true,
-            reset: true,
-            resize_in_place: true,
-            max_block_size: None,
-        }
+        CAPABILITIES
     }
 
     /// The buffer is added here too, on first use, because a `const` cannot align a pointer.

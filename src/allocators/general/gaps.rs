@@ -13,6 +13,8 @@
 //!
 //! The gap that was cut or merged last is *open*: it is in no bin, and two fields describe it in
 //! place of its own words and tags. A run of requests, or of frees side by side, only moves those.
+//!
+//! On wasm32, where code is downloaded, the longer steps are not inlined.
 
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
@@ -157,6 +159,12 @@ impl Gaps {
         }
     }
 
+    /// Whether `take` would find `size` bytes.
+    #[cfg(target_arch = "wasm32")]
+    pub(super) fn has_room(&self, size: usize) -> bool {
+        self.open_size() >= size || self.bins.first_from(bin_of(size - GRANULE) + 1).is_some()
+    }
+
     /// Cuts a block from one of the gaps that `take` passes over, which may hold it or not.
     /// Gives up after `looks` of them.
     #[inline(never)]
@@ -211,7 +219,8 @@ impl Gaps {
     ///
     /// # Safety
     /// `block` has `size` bytes between two boundaries, and is not used again.
-    #[inline]
+    #[cfg_attr(target_family = "wasm", inline(never))]
+    #[cfg_attr(not(target_family = "wasm"), inline)]
     pub(super) unsafe fn release(&self, block: *mut u8, size: usize) {
         let (start, end) = (Edge(block), Edge(block).up(size));
         // SAFETY: both are boundaries, and neither is an end of the open gap when its tag is read.
@@ -352,7 +361,8 @@ impl Gaps {
 
     /// # Safety
     /// The `size` bytes at `start` are unused, and no gap touches them.
-    #[inline(always)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     unsafe fn insert(&self, start: Edge, size: usize) {
         // SAFETY: the caller's contract. From `MIN_BLOCK` on the links fit between the sizes.
         unsafe {
@@ -367,7 +377,8 @@ impl Gaps {
 
     /// # Safety
     /// `gap` is a gap of `size` bytes.
-    #[inline(always)]
+    #[cfg_attr(target_family = "wasm", inline(never))]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     unsafe fn remove(&self, gap: Edge, size: usize) {
         if size >= MIN_BLOCK {
             // SAFETY: a gap of that size is listed.

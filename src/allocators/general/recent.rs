@@ -1,7 +1,7 @@
 //! Small blocks that were freed lately, kept unmerged for the next request of their size.
 //!
-//! Merging a block only to split it off again is most of the cost of small-block churn. Each
-//! stack has a bounded depth, so merging them all takes bounded time too.
+//! Merging a block only to split it off again is most of the cost of small-block churn. The depth
+//! of the stacks bounds the time that it takes to merge them all.
 
 use core::cell::Cell;
 use core::ptr::NonNull;
@@ -9,6 +9,8 @@ use core::ptr::NonNull;
 use crate::allocators::parts::FreeStack;
 use crate::raw::cursor::is_aligned;
 
+/// The greatest depth where time is bounded.
+pub(super) const DEPTH: usize = 64;
 /// The alignment of every block here.
 const ALIGN: usize = 8;
 

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use super::gaps::{GRANULE, Gaps, MIN_BLOCK};
-use super::recent::Recent;
+use super::recent::{DEPTH, Recent};
 use super::regions::{REGION_OVERHEAD, Regions};
 use crate::allocators::parts::{Usage, expose, widen};
 use crate::raw::cursor::align_down;
@@ -33,9 +33,11 @@ pub(super) fn region_size(layout: Layout) -> usize {
     REGION_OVERHEAD + block_size(layout) + layout.align().saturating_sub(GRANULE)
 }
 
-/// `capacity = used + bytes in gaps + bytes in recent`. At most `DEPTH` blocks of each small size
-/// are unmerged.
-pub(super) struct Tlsf<const DEPTH: usize> {
+/// `capacity = used + bytes in gaps + bytes in recent`.
+///
+/// If `BOUNDED`, few enough blocks wait unmerged that each call has a bound on its time. Otherwise
+/// any number may, and the time is constant on average.
+pub(super) struct Tlsf<const BOUNDED: bool> {
     pub(super) usage: Usage,
     recent: Recent<SMALL_CLASSES>,
     gaps: Gaps,
@@ -49,7 +51,7 @@ pub(super) struct Tlsf<const DEPTH: usize> {
     pub(super) is_finite: Cell<bool>,
 }
 
-impl<const DEPTH: usize> Tlsf<DEPTH> {
+impl<const BOUNDED: bool> Tlsf<BOUNDED> {
     pub(super) const fn new() -> Self {
         Self {
             usage: Usage::new(),
@@ -81,43 +83,40 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
 
     #[inline(never)]
     fn cut(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
-        if self.usage.used() < self.careful_from.get()
-            && let Some(block) = self.gaps.take(block_size(layout), layout.align())
-        {
-            return Some(block);
-        }
-        self.cut_carefully(layout, grow)
-    }
-
-    /// For a heap that is nearly full, or has no gap that is sure to hold the block.
-    #[cold]
-    #[inline(never)]
-    fn cut_carefully(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
         let (size, align) = (block_size(layout), layout.align());
-        self.merge_if_filling();
-        loop {
-            let is_large = size / GRANULE >= SMALL_CLASSES;
-            let close = is_large.then(|| self.gaps.search(size, align, CLOSE_LOOKS)).flatten();
-            if let Some(block) = close.or_else(|| self.gaps.take(size, align)) {
+        if BOUNDED && self.usage.used() >= self.careful_from.get() {
+            core::hint::cold_path();
+            self.merge_if_filling();
+            if size / GRANULE >= SMALL_CLASSES
+                && let Some(block) = self.gaps.search(size, align, CLOSE_LOOKS)
+            {
                 return Some(block);
             }
-            if !self.merge_recent() {
-                let found = self.gaps.search(size, align, LAST_LOOKS);
-                if found.is_some() || !grow(layout) {
-                    return found;
-                }
+        }
+        self.gaps.take(size, align).or_else(|| self.cut_when_full(layout, grow))
+    }
+
+    /// Merges or adds memory before it tries again, and new memory always holds the block.
+    #[cold]
+    #[inline(never)]
+    fn cut_when_full(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
+        if !self.merge_recent() {
+            let found = self.gaps.search(block_size(layout), layout.align(), LAST_LOOKS);
+            if found.is_some() || !grow(layout) {
+                return found;
             }
         }
+        self.cut(layout, grow)
     }
 
     /// Blocks left unmerged while a heap fills up cost up to 4% of it in fragments, so they are
     /// merged each time its use has risen by a step. Churn at a steady level keeps them.
     fn merge_if_filling(&self) {
         let (used, step) = (self.usage.used(), self.capacity.get() / MERGE_STEPS);
-        if used > self.merged_at.get() + step {
+        if used.saturating_sub(step) > self.merged_at.get() {
             self.merge_recent();
             self.merged_at.set(used);
-        } else if used + 8 * step < self.merged_at.get() {
+        } else if used < self.merged_at.get().saturating_sub(8 * step) {
             self.merged_at.set(used);
         }
     }
@@ -176,11 +175,18 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
 
     /// # Safety
     /// `start` is a boundary, and the `len` bytes above it are the unused end of its region.
+    #[inline(never)]
     unsafe fn add_space(&self, start: *mut u8, len: usize) {
         let capacity = self.capacity.get() + len;
         self.capacity.set(capacity);
-        self.careful_from.set(if self.is_finite.get() { capacity / 4 * 3 } else { usize::MAX });
-        self.recent.deepen(DEPTH.min(capacity / HEAP_PER_KEPT_BLOCK));
+        if BOUNDED {
+            self.careful_from.set(if self.is_finite.get() { capacity / 4 * 3 } else { usize::MAX });
+        }
+        self.recent.deepen(if BOUNDED {
+            DEPTH.min(capacity / HEAP_PER_KEPT_BLOCK)
+        } else {
+            usize::MAX
+        });
         // SAFETY: with a boundary at their end, the bytes are a block that nobody uses.
         unsafe {
             Gaps::mark_boundary(start.wrapping_add(len));
@@ -219,12 +225,18 @@ impl<const DEPTH: usize> Tlsf<DEPTH> {
 
 /// For memory that grows at its end.
 #[cfg(target_arch = "wasm32")]
-impl<const DEPTH: usize> Tlsf<DEPTH> {
+impl<const BOUNDED: bool> Tlsf<BOUNDED> {
     /// Where the newest region ends, and how many bytes below that are one gap.
     pub(super) fn top(&self) -> Option<(*mut u8, usize)> {
         let end = self.regions.iter().next().map(|(start, len)| start.wrapping_add(len))?;
         // SAFETY: a region ends at a boundary.
         Some((end, unsafe { self.gaps.size_below(end) }))
+    }
+
+    /// Whether a gap is sure to hold `layout`, once every block that waits has been merged.
+    pub(super) fn has_room(&self, layout: Layout) -> bool {
+        self.merge_recent();
+        self.gaps.has_room(region_size(layout))
     }
 
     /// Adds `run`, as part of the newest region if it starts where that ends.

@@ -10,12 +10,37 @@ use super::gaps::{GRANULE, MIN_BLOCK};
 use super::regions::REGION_OVERHEAD;
 use super::tlsf::{Tlsf, block_size, region_size};
 use crate::allocators::common::{Blocks, derive_allocator, derive_inspect};
-use crate::raw::lock::Mutex;
+use crate::allocators::parts::CAPABILITIES;
 use crate::{Capabilities, Stats};
 
 const PAGE: usize = 64 << 10;
 /// `memory.grow` is slow, so the heap grows by at least this fraction of itself.
 const GROWTH_DIVISOR: usize = 8;
+
+cfg_select! {
+    all(any(target_os = "unknown", target_os = "none"), not(target_feature = "atomics")) => {
+        /// Stands in for a lock on the targets that cannot have a second thread. Others, such as
+        /// WASI with threads, may have atomics that a stable compiler does not report.
+        struct Mutex<T>(T);
+
+        // SAFETY: there is one thread.
+        unsafe impl<T> Sync for Mutex<T> {}
+
+        impl<T> Mutex<T> {
+            const fn new(value: T) -> Self {
+                Self(value)
+            }
+
+            #[inline(always)]
+            fn lock(&self) -> &T {
+                &self.0
+            }
+        }
+    }
+    _ => {
+        use crate::raw::lock::Mutex;
+    }
+}
 
 /// A [`FreeList`](crate::FreeList) over WebAssembly's linear memory, and a global allocator.
 ///
@@ -23,7 +48,7 @@ const GROWTH_DIVISOR: usize = 8;
 /// `memory.grow` too: pages that follow the heap's own join them, and others start a new region.
 /// Linear memory never shrinks, so dropping a `WasmHeap` gives nothing back.
 ///
-/// It keeps more small blocks unmerged than a `FreeList` does, and merges them before it grows.
+/// Unlike a `FreeList` it keeps any number of small blocks unmerged, until it would have to grow.
 ///
 /// ```
 /// #[global_allocator]
@@ -35,8 +60,10 @@ const GROWTH_DIVISOR: usize = 8;
 pub struct WasmHeap(Mutex<Pages>);
 
 struct Pages {
-    heap: Tlsf<{ usize::MAX }>,
+    heap: Tlsf<false>,
     count: Cell<usize>,
+    /// Where the pages of the latest growth start.
+    newest: Cell<usize>,
 }
 
 impl Pages {
@@ -46,10 +73,10 @@ impl Pages {
         (end.addr() / PAGE == memory_size::<0>()).then_some(free)
     }
 
-    /// Grows until `bytes` are free at the end of linear memory. Returns the first new address.
+    /// Grows until `bytes` are free at the end of linear memory.
     #[cold]
     #[inline(never)]
-    fn grow(&self, bytes: usize) -> Option<usize> {
+    fn grow(&self, bytes: usize) -> Option<()> {
         let needed = bytes.saturating_sub(self.free_at_end().unwrap_or(0)) / PAGE + 1;
         let mut pages = needed.max(self.count.get() / GROWTH_DIVISOR);
         let first_page = loop {
@@ -66,22 +93,31 @@ impl Pages {
         let run = NonNull::new(ptr::with_exposed_provenance_mut(start))?;
         // SAFETY: the new pages are ours for good, and linear memory is all one allocation.
         unsafe { self.heap.append(NonNull::slice_from_raw_parts(run, end - start)) };
-        Some(start)
+        self.newest.set(start);
+        Some(())
     }
 
-    /// Also returns the address from which pages are new, or `usize::MAX`.
+    /// Grows the memory for its last block, if a move would have to grow it by more.
+    #[cold]
+    fn grow_under(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<()> {
+        let (end, free) = self.heap.top()?;
+        let is_last = block.addr().get() + block_size(old) + free == end.addr();
+        if !is_last || self.free_at_end().is_none() || self.heap.has_room(new) {
+            return None;
+        }
+        self.grow(block_size(new) - block_size(old))
+    }
+
     #[inline(always)]
-    fn allocate(&self, layout: Layout, new_from: &Cell<usize>) -> Option<NonNull<u8>> {
-        self.heap.allocate(layout, |layout| {
-            self.grow(region_size(layout)).map(|start| new_from.set(start)).is_some()
-        })
+    fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.heap.allocate(layout, |layout| self.grow(region_size(layout)).is_some())
     }
 }
 
 impl WasmHeap {
     /// A heap that has no pages yet.
     pub const fn new() -> Self {
-        Self(Mutex::new(Pages { heap: Tlsf::new(), count: Cell::new(0) }))
+        Self(Mutex::new(Pages { heap: Tlsf::new(), count: Cell::new(0), newest: Cell::new(0) }))
     }
 
     /// The bytes used and reserved now, and the most ever used.
@@ -92,7 +128,7 @@ impl WasmHeap {
 
     /// What the heap supports.
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities { single_frees: true, resize_in_place: true, ..Capabilities::default() }
+        Capabilities { reset: false, ..CAPABILITIES }
     }
 
     fn scan(&self) {
@@ -104,16 +140,18 @@ impl WasmHeap {
 unsafe impl Blocks for WasmHeap {
     #[inline(always)]
     unsafe fn allocate_block(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let pages = &*self.0.lock();
-        pages.heap.allocate(layout, move |layout| pages.grow(region_size(layout)).is_some())
+        self.0.lock().allocate(layout)
     }
 
     #[inline]
     unsafe fn allocate_zeroed_block(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let new_from = Cell::new(usize::MAX);
-        let block = self.0.lock().allocate(layout, &new_from)?;
+        let (block, new_from) = {
+            let pages = self.0.lock();
+            pages.newest.set(usize::MAX);
+            (pages.allocate(layout)?, pages.newest.get())
+        };
         // New pages are zero, but for a region's header and both ends of the gap that they were.
-        let zero_from = new_from.get().saturating_add(REGION_OVERHEAD + MIN_BLOCK);
+        let zero_from = new_from.saturating_add(REGION_OVERHEAD + MIN_BLOCK);
         let head = zero_from.saturating_sub(block.addr().get()).min(layout.size());
         let tail = (layout.size() - head).min(GRANULE);
         // SAFETY: both ranges lie in the new block.
@@ -143,13 +181,10 @@ unsafe impl Blocks for WasmHeap {
             if let Some(block) = unsafe { pages.heap.resize(block, old, new) } {
                 return Some(block);
             }
-            // The last block grows with the memory, where a copy would hold both sizes at once.
-            let (end, free) = pages.heap.top()?;
-            if block.addr().get() + block_size(old) + free != end.addr() {
+            if new.size() < PAGE {
                 return None;
             }
-            pages.free_at_end()?;
-            pages.grow(block_size(new) - block_size(old))?;
+            pages.grow_under(block, old, new)?;
         }
     }
 }

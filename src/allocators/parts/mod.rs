@@ -7,10 +7,15 @@ mod usage;
 
 use core::ptr::{self, NonNull};
 
+use crate::Capabilities;
+
 pub(super) use chunk_list::ChunkList;
 pub(super) use free_stack::FreeStack;
 pub(super) use source::Source;
 pub(super) use usage::Usage;
+
+pub(super) const CAPABILITIES: Capabilities =
+    Capabilities { single_frees: true, reset: true, resize_in_place: true, max_block_size: None };
 
 /// Lets [`widen`] reach all of `run`.
 #[inline]

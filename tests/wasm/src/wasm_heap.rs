@@ -112,6 +112,15 @@ tests! {
         heap.check_invariants();
     }
 
+    fn blocks_that_grow_in_place_and_are_freed_do_not_grow_the_memory_for_ever() {
+        let heap = WasmHeap::new();
+        for round in 0..50_000 {
+            filled(&heap, 100 + round % 7 * 8, 1).reserve_exact(300);
+            filled(&heap, 1000, 1).reserve_exact(if round % 50 == 0 { 2 * PAGE } else { 0 });
+        }
+        assert!(heap.stats().reserved <= 8 * PAGE, "{}", heap.stats());
+    }
+
     fn zeroed_blocks_are_zero_across_old_and_new_pages() {
         for size in (2 * PAGE - 64..2 * PAGE + 16).step_by(3) {
             for (dirty, align) in [(0, 1), (0, 64), (PAGE / 2, 1), (PAGE / 2, 4096)] {
