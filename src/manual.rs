@@ -6,3 +6,11 @@ struct AsyncAndThreads;
 
 #[doc = include_str!("../docs/allocators.md")]
 struct Allocators;
+
+#[cfg(feature = "std")]
+#[doc = include_str!("../docs/scopes.md")]
+struct Scopes;
+
+#[cfg(feature = "std")]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -5,7 +5,6 @@ use core::hint::black_box;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
-use std::alloc::System;
 
 use super::chunk::Chunk;
 use super::handle::{self, Served};
@@ -15,6 +14,17 @@ use super::region::{self, STRIDE};
 use super::violations::ViolationLog;
 use super::{batch, cover, watch};
 use crate::raw::route::{self, Kind, Roomless, Route};
+
+cfg_select! {
+    target_arch = "wasm32" => {
+        use crate::WasmHeap as System;
+        const fn system() -> System { System::new() }
+    }
+    _ => {
+        use std::alloc::System;
+        const fn system() -> System { System }
+    }
+}
 
 /// The global allocator. It sends each request to the thread's context, and each free to the
 /// block's owner. `H` is the heap.
@@ -34,9 +44,9 @@ pub struct Implicit<H = System> {
 }
 
 impl Implicit {
-    /// With the platform's allocator as the heap.
+    /// With the platform's allocator as the heap. On wasm32 that is `WasmHeap`.
     pub const fn system() -> Self {
-        Self::new(System)
+        Self::new(system())
     }
 }
 
@@ -44,6 +54,11 @@ impl<H> Implicit<H> {
     /// With `heap` serving whatever no scope does.
     pub const fn new(heap: H) -> Self {
         Self { heap }
+    }
+
+    /// The heap, as for its statistics.
+    pub const fn heap(&self) -> &H {
+        &self.heap
     }
 }
 

@@ -11,6 +11,7 @@ use std::path::Path;
 pub enum Kind {
     Allocation,
     Crates,
+    Handles,
     Entry,
     Threads,
     Handoff,
@@ -74,6 +75,14 @@ pub fn all(json: Option<&Path>) -> Result<Vec<Group>> {
         row("small tree, 2,047 nodes", "tree", 10),
         row("large tree, 4M nodes", "tree", 21),
     ];
+    let one_size = vec![
+        row("1,000 boxes of 24 bytes", "boxes", 1000),
+        row("small tree, 2,047 nodes", "tree", 10),
+    ];
+    let any_size = vec![
+        row("1,000 blocks of 8-263 bytes", "blocks", 1000),
+        row("200 vectors grown by push", "vectors", 200),
+    ];
     let entry = vec![row("scope or guard, against malloc and free", "entry", ENTRIES)];
     let threads =
         vec![row(ONE_THREAD, "parallel", "1 5000"), row(TWO_THREADS, "parallel", "2 5000")];
@@ -84,6 +93,13 @@ pub fn all(json: Option<&Path>) -> Result<Vec<Group>> {
     Ok(vec![
         Group::new("allocation", Kind::Allocation, everyone, allocation),
         Group::new("crates", Kind::Crates, everyone, crates(json)?),
+        Group::new(
+            "handles-one-size",
+            Kind::Handles,
+            "glibc ours-pool ours-slab ours-list",
+            one_size,
+        ),
+        Group::new("handles-any-size", Kind::Handles, "glibc ours-slab ours-list", any_size),
         Group::new("entry", Kind::Entry, each_scope, entry),
         Group::new("threads", Kind::Threads, heaps, threads),
         Group::new("handoff", Kind::Handoff, heaps, handoff),

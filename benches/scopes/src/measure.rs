@@ -24,7 +24,9 @@ pub fn group(group: &Group, profile: Profile, options: &Options) -> Result<Figur
     for row in &group.rows {
         let mut trial = Trial { group, row, profile, checksum: None };
         match group.kind {
-            Kind::Allocation | Kind::Crates | Kind::Threads => trial.warm(1, &mut figures)?,
+            Kind::Allocation | Kind::Handles | Kind::Crates | Kind::Threads => {
+                trial.warm(1, &mut figures)?
+            }
             Kind::Entry => trial.warm(ENTRIES, &mut figures)?,
             Kind::Handoff | Kind::Hostile | Kind::Resident => trial.cold(options, &mut figures)?,
         }

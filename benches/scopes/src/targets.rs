@@ -31,6 +31,11 @@ impl Verdicts {
         match group.kind {
             Kind::Allocation => self.allocation(time, profile),
             Kind::Crates => self.crates(time),
+            Kind::Handles => {
+                for ours in ["ours-pool", "ours-slab", "ours-list"] {
+                    self.mean(time, ours, "glibc", AtMost(1.0));
+                }
+            }
             Kind::Entry => {
                 self.mean(time, "ours", "glibc", AtMost(1.0));
                 self.mean(time, "ours-temp", "glibc", AtMost(1.0));

@@ -16,6 +16,7 @@ use self::nesting::{Age, Chore};
 pub(crate) use self::retired::drop_retired_allocators;
 use super::owners::{self, Claim};
 use super::{ArenaStats, region, thread_exit, watch};
+use crate::allocators::common::abort::without_unwinding;
 use crate::raw::lock::Mutex;
 use crate::raw::notice;
 use crate::raw::route::{Kind, Roomless, Route, past_context};
@@ -75,25 +76,19 @@ impl Inner {
 /// The core is alive.
 #[inline(always)]
 unsafe fn call<R>(core: NonNull<HandleCore>, f: impl FnOnce(&mut Inner) -> R) -> Option<R> {
-    struct AbortOnUnwind;
-    impl Drop for AbortOnUnwind {
-        fn drop(&mut self) {
-            std::process::abort();
-        }
-    }
     // SAFETY: the caller's contract. Unlocking is the last use, as another thread may end the
     // core's life right after.
     let (age, lock) = unsafe { (core.as_ref().age, &raw const (*core.as_ptr()).inner) };
     if !nesting::may_lock(age) {
         return None;
     }
-    let bomb = AbortOnUnwind;
-    let (result, has_ended) = nesting::inside(age, || {
-        // SAFETY: as above.
-        let mut inner = unsafe { &*lock }.lock();
-        (f(&mut inner), inner.live_blocks == 0 && !inner.has_ref)
+    let (result, has_ended) = without_unwinding(|| {
+        nesting::inside(age, || {
+            // SAFETY: as above.
+            let mut inner = unsafe { &*lock }.lock();
+            (f(&mut inner), inner.live_blocks == 0 && !inner.has_ref)
+        })
     });
-    core::mem::forget(bomb);
     if has_ended {
         // SAFETY: nothing refers to it any more.
         unsafe { retired::push(core) };

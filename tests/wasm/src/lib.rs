@@ -1,9 +1,10 @@
 //! Tests that run in a wasm32 module. `run.mjs` gives each one an instance of its own.
 
-use tacit_alloc::WasmHeap;
+use tacit_alloc::{Implicit, WasmHeap};
 
 #[global_allocator]
-static HEAP: WasmHeap = WasmHeap::new();
+static ALLOCATOR: Implicit = Implicit::system();
+static HEAP: &WasmHeap = ALLOCATOR.heap();
 
 #[link(wasm_import_module = "runner")]
 unsafe extern "C" {
@@ -43,5 +44,9 @@ mod backing;
 #[allow(dead_code, unused_macros)]
 mod conformance;
 
+#[path = "../../scopes/block.rs"]
+mod block;
+
 mod narrow;
+mod scopes;
 mod wasm_heap;

@@ -1,8 +1,11 @@
 //! The ways to use our scopes.
 
 use scopes_work::{Bare, NewRegion, Region, Suite, Task};
+use std::alloc::Layout;
 use std::hint::black_box;
-use tacit_alloc::{Arena, FutureExt, Temp, runtime, temp_guard, with_allocator};
+use tacit_alloc::{
+    Arena, FreeList, FutureExt, Handle, Pool, Slab, Temp, runtime, temp_guard, with_allocator,
+};
 
 /// Serves the driver, with the region that the first argument names.
 pub fn serve(suite: Suite) {
@@ -11,7 +14,10 @@ pub fn serve(suite: Suite) {
         Some("fresh") => || Box::new(Fresh),
         Some("temp") => || Box::new(Guarded),
         Some("bare") => Bare::boxed,
-        _ => panic!("expected `arena`, `fresh`, `temp` or `bare`"),
+        Some("pool") => || Box::new(Through(Handle::new(Pool::new(Layout::new::<[u64; 3]>())))),
+        Some("slab") => || Box::new(Through(Handle::new(Slab::new()))),
+        Some("free-list") => || Box::new(Through(Handle::new(FreeList::new()))),
+        other => panic!("no such region: {other:?}"),
     };
     runtime::run(|| scopes_work::serve(suite, new_region));
 }
@@ -59,5 +65,14 @@ impl Region for Guarded {
         for _ in 0..times {
             temp_guard!({ black_box(()) });
         }
+    }
+}
+
+/// An explicit allocator behind a handle.
+struct Through<A>(Handle<A>);
+
+impl<A> Region for Through<A> {
+    fn run(&mut self, work: &mut dyn FnMut()) {
+        with_allocator!(&self.0, { work() });
     }
 }
