@@ -46,16 +46,6 @@ pub(super) struct Frame {
     _pinned: PhantomPinned,
 }
 
-impl Role {
-    #[inline(always)]
-    fn stack(self) -> Stack {
-        match self {
-            Self::Allocator | Self::Outer | Self::Root => Stack::Allocator,
-            Self::Region | Self::Replacement => Stack::Temp,
-        }
-    }
-}
-
 impl Frame {
     #[inline(always)]
     pub(super) fn new(source: Source, role: Role) -> Self {
@@ -63,10 +53,10 @@ impl Frame {
     }
 
     /// # Safety
-    /// The frame is not linked yet, and [`unlink`](Self::unlink) is called before it is dropped.
+    /// The frame is not linked yet, and [`unlink`](Self::unlink) is called with the same stack
+    /// before it is dropped.
     #[inline(always)]
-    pub(super) unsafe fn link(self: Pin<&Self>) {
-        let stack = self.role.stack();
+    pub(super) unsafe fn link(self: Pin<&Self>, stack: Stack) {
         self.below.set(TOPS.with(|tops| tops[stack as usize].replace(Some(NonNull::from(&*self)))));
         if stack == Stack::Allocator {
             // SAFETY: the frame keeps its source until `unlink` has set another route.
@@ -80,7 +70,7 @@ impl Frame {
         TOPS.with(|tops| {
             let top = &tops[stack as usize];
             if top.get() != Some(NonNull::from(self)) {
-                return self.unlink_buried();
+                return self.unlink_buried(stack);
             }
             top.set(self.below.get());
             if stack == Stack::Allocator {
@@ -93,11 +83,9 @@ impl Frame {
     }
 
     #[cold]
-    fn unlink_buried(&self) {
+    fn unlink_buried(&self, stack: Stack) {
         let this = Some(NonNull::from(self));
-        self.role
-            .stack()
-            .find(|above| (above.below.get() == this).then(|| above.below.set(self.below.get())));
+        stack.find(|above| (above.below.get() == this).then(|| above.below.set(self.below.get())));
     }
 }
 

@@ -29,9 +29,11 @@ impl<'a> Scope<'a> {
 }
 
 impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
+    const STACK: Stack = if IS_TEMP { Stack::Temp } else { Stack::Allocator };
+
     #[inline(always)]
     pub(super) fn of(source: Source, role: Role) -> Self {
-        assert_eq!(IS_TEMP, matches!(role, Role::Region | Role::Replacement));
+        debug_assert_eq!(IS_TEMP, matches!(role, Role::Region | Role::Replacement));
         Self {
             frame: Frame::new(source, role),
             is_quiet: false,
@@ -55,7 +57,7 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
         unsafe {
             let this = self.get_unchecked_mut();
             if !core::mem::replace(&mut this.is_entered, true) {
-                Pin::new_unchecked(&this.frame).link();
+                Pin::new_unchecked(&this.frame).link(Self::STACK);
             }
         }
     }
@@ -85,7 +87,7 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
 impl<const IS_TEMP: bool> Drop for Scope<'_, IS_TEMP> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.frame.unlink(if IS_TEMP { Stack::Temp } else { Stack::Allocator });
+        self.frame.unlink(Self::STACK);
         if !IS_TEMP && let Origin::Lane(entry) = &self.frame.source.0 {
             router::flush();
             entry.lane.publish_room();

@@ -40,6 +40,8 @@ pub trait ScopeAllocator {
 #[derive(Clone)]
 pub struct Source(pub(super) Origin);
 
+/// A whole word for the tag keeps padding out of the copies that each scope makes.
+#[repr(usize)]
 pub(super) enum Origin {
     Heap,
     Nil,
@@ -53,8 +55,15 @@ pub(super) enum Origin {
 }
 
 impl Clone for Origin {
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
+        if let Self::Lane(entry) = self { Self::Lane(entry.clone()) } else { self.clone_any() }
+    }
+}
+
+impl Origin {
+    #[inline(never)]
+    fn clone_any(&self) -> Self {
         match self {
             Self::Heap => Self::Heap,
             Self::Nil => Self::Nil,

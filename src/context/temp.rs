@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use core::cell::{Cell, RefCell};
 use core::fmt;
-use core::mem::ManuallyDrop;
+use core::mem::{ManuallyDrop, forget, replace};
 use core::pin::{Pin, pin};
 
 use super::bound::ContextAllocator;
@@ -39,7 +39,8 @@ pub struct Temp;
 pub type TempArena = DynamicArena<ContextAllocator>;
 
 struct Region {
-    entry: Entry,
+    source: Source,
+    role: Role,
     arena: TempArena,
     /// What `arena` has kept from earlier guards.
     retained: usize,
@@ -181,7 +182,7 @@ impl ThreadTemp {
     #[inline]
     fn pop(&self) -> Option<Box<Region>> {
         let mut region = self.idle.take()?;
-        self.idle.set(region.next.take());
+        forget(self.idle.replace(region.next.take()));
         self.idle_len.set(self.idle_len.get() - 1);
         Some(region)
     }
@@ -194,8 +195,9 @@ impl ThreadTemp {
             self.limit_retained(&mut region, has_room);
         }
         if has_room {
-            region.next = self.idle.take();
-            self.idle.set(Some(region));
+            // Both old values are `None`. Saying so keeps drop glue out of every guard.
+            forget(replace(&mut region.next, self.idle.take()));
+            forget(self.idle.replace(Some(region)));
             self.idle_len.set(self.idle_len.get() + 1);
         }
     }
@@ -216,32 +218,39 @@ impl ThreadTemp {
 
 impl Region {
     #[cold]
-    fn new(backing: ContextAllocator) -> Box<Self> {
-        let region = Self {
-            entry: Entry::unowned(),
-            arena: DynamicArena::new_in(backing),
-            retained: 0,
-            next: None,
+    fn new(replacement: Option<Source>) -> Box<Self> {
+        let (role, backing) = match &replacement {
+            Some(source) => (Role::Replacement, ContextAllocator::of(source)),
+            None => (Role::Region, ContextAllocator::HEAP),
         };
+        let source = replacement.unwrap_or_else(|| Source(Origin::Lane(Entry::unowned())));
+        let region =
+            Self { source, role, arena: DynamicArena::new_in(backing), retained: 0, next: None };
         past_context(|| Box::new(region))
+    }
+
+    #[inline(always)]
+    fn obtain() -> Box<Self> {
+        match replacement() {
+            None => {
+                TEMP.try_with(ThreadTemp::pop).ok().flatten().unwrap_or_else(|| Self::new(None))
+            }
+            replacement => Self::new(replacement),
+        }
     }
 }
 
-/// Gives a region back to the thread when it is dropped.
-struct Lease {
-    region: ManuallyDrop<Box<Region>>,
-    /// A region over a replacement serves one guard only.
-    is_reusable: bool,
-}
+/// Gives a region back to the thread when it is dropped. One over a replacement is not reused.
+struct Lease(ManuallyDrop<Box<Region>>);
 
 impl Drop for Lease {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
-        let region = unsafe { ManuallyDrop::take(&mut self.region) };
-        region.entry.lane.reset();
-        if self.is_reusable {
-            let _ = TEMP.try_with(|temp| temp.push(region));
+        let region = unsafe { ManuallyDrop::take(&mut self.0) };
+        if let (Role::Region, Origin::Lane(entry)) = (region.role, &region.source.0) {
+            entry.lane.reset();
+            let _ = TEMP.try_with(move |temp| temp.push(region));
         }
     }
 }
@@ -255,20 +264,12 @@ pub struct TempGuard {
 
 impl TempGuard {
     /// A guard with a fresh region, not yet entered.
-    #[inline]
+    #[inline(always)]
     #[expect(clippy::new_without_default, reason = "only the macro calls it")]
     pub fn new() -> Self {
-        let (region, source, role) = match replacement() {
-            Some(source) => (Region::new(ContextAllocator::of(&source)), source, Role::Replacement),
-            None => {
-                let idle = TEMP.try_with(ThreadTemp::pop).ok().flatten();
-                let region = idle.unwrap_or_else(|| Region::new(ContextAllocator::HEAP));
-                let source = Source(Origin::Lane(region.entry.clone()));
-                (region, source, Role::Region)
-            }
-        };
-        let lease = Lease { region: ManuallyDrop::new(region), is_reusable: role == Role::Region };
-        Self { scope: Scope::of(source, role), lease }
+        let region = Region::obtain();
+        let source = region.source.clone();
+        Self { scope: Scope::of(source, region.role), lease: Lease(ManuallyDrop::new(region)) }
     }
 
     /// Makes the region the temp allocator, and lends its arena.
@@ -278,7 +279,7 @@ impl TempGuard {
         unsafe {
             let this = self.get_unchecked_mut();
             Pin::new_unchecked(&mut this.scope).enter();
-            &this.lease.region.arena
+            &this.lease.0.arena
         }
     }
 }

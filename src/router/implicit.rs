@@ -82,10 +82,6 @@ fn ask_context(layout: Layout, zeroed: bool) -> Served {
         }
         return Served::Block(block);
     }
-    if current_route().kind == Kind::Handle {
-        // SAFETY: a route of this kind starts a core, which the scope keeps alive.
-        return unsafe { handle::allocate(route.cast(), layout, zeroed) };
-    }
     if permits(layout.size()) { Served::Heap } else { Served::Refused }
 }
 
@@ -125,12 +121,37 @@ impl<H: GlobalAlloc> Implicit<H> {
     /// As for `alloc`.
     #[inline(never)]
     unsafe fn alloc_elsewhere(&self, layout: Layout) -> *mut u8 {
-        if current_route().kind == Kind::Heap {
-            // SAFETY: the caller's contract.
-            return unsafe { self.heap.alloc(layout) };
-        }
         // SAFETY: the caller's contract.
-        unsafe { self.alloc_in_context(layout, false) }
+        unsafe { self.alloc_by_kind(layout, false) }
+    }
+
+    /// # Safety
+    /// As for `alloc`.
+    #[inline(always)]
+    unsafe fn alloc_by_kind(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+        let kind = current_route().kind;
+        // SAFETY: the caller's contract.
+        unsafe {
+            if kind == Kind::Heap {
+                return self.finish(Served::Heap, layout, zeroed);
+            }
+            core::hint::cold_path();
+            if kind == Kind::Handle {
+                self.alloc_in_handle(layout, zeroed)
+            } else {
+                self.alloc_in_context(layout, zeroed)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `alloc`, and the route is a handle's.
+    #[inline(never)]
+    unsafe fn alloc_in_handle(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+        // SAFETY: the caller's contract. Such a route starts a core, which its scope keeps alive.
+        unsafe {
+            self.finish(handle::allocate(route::current().cast(), layout, zeroed), layout, zeroed)
+        }
     }
 
     /// # Safety
@@ -138,10 +159,18 @@ impl<H: GlobalAlloc> Implicit<H> {
     #[inline(never)]
     unsafe fn alloc_in_context(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         // SAFETY: the caller's contract.
+        spilled(unsafe { self.finish(ask_context(layout, zeroed), layout, zeroed) }, layout)
+    }
+
+    /// # Safety
+    /// As for `alloc`.
+    #[inline(always)]
+    unsafe fn finish(&self, served: Served, layout: Layout, zeroed: bool) -> *mut u8 {
+        // SAFETY: the caller's contract.
         unsafe {
-            match ask_context(layout, zeroed) {
-                Served::Heap if zeroed => spilled(self.heap.alloc_zeroed(layout), layout),
-                Served::Heap => spilled(self.heap.alloc(layout), layout),
+            match served {
+                Served::Heap if zeroed => self.heap.alloc_zeroed(layout),
+                Served::Heap => self.heap.alloc(layout),
                 Served::Block(block) => block.as_ptr(),
                 Served::Refused => ptr::null_mut(),
             }
@@ -164,13 +193,36 @@ impl<H: GlobalAlloc> Implicit<H> {
 
     /// # Safety
     /// As for `dealloc`.
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract. A lane handed out every other block in the region.
+        // SAFETY: the caller's contract.
         unsafe {
-            if handle::try_free(block, layout) {
-                return;
+            if watch::any_handles() {
+                self.dealloc_among_handles(block, layout)
+            } else {
+                self.dealloc_by_region(block, layout)
             }
+        }
+    }
+
+    /// # Safety
+    /// As for `dealloc`.
+    #[inline(never)]
+    unsafe fn dealloc_among_handles(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if !handle::try_free(block, layout) {
+                self.dealloc_by_region(block, layout);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `dealloc`, and the block is no handle's.
+    #[inline(always)]
+    unsafe fn dealloc_by_region(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract. A lane handed out every such block in the region.
+        unsafe {
             if region::contains(block.addr()) {
                 batch::free(block.addr(), round_up(layout.size()), Origin::Block);
             } else {
@@ -184,7 +236,9 @@ impl<H: GlobalAlloc> Implicit<H> {
     #[inline(never)]
     unsafe fn realloc_elsewhere(&self, block: *mut u8, old: Layout, new: Layout) -> *mut u8 {
         let grows = new.size() > old.size();
-        if grows && !matches!(current_route().kind, Kind::Heap | Kind::Lane) && !permits(new.size())
+        if grows
+            && !matches!(current_route().kind, Kind::Heap | Kind::Lane | Kind::Handle)
+            && !permits(new.size())
         {
             return ptr::null_mut();
         }
@@ -247,8 +301,7 @@ unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
         unsafe {
             match lane::bump(current_route(), layout) {
                 Some(block) => zero(block, layout),
-                None if current_route().kind == Kind::Heap => self.heap.alloc_zeroed(layout),
-                None => self.alloc_in_context(layout, true),
+                None => self.alloc_by_kind(layout, true),
             }
         }
     }

@@ -37,21 +37,33 @@ pub(super) struct Claim {
 static TABLE: [AtomicPtr<Claim>; BUCKETS] = [const { AtomicPtr::new(ptr::null_mut()) }; BUCKETS];
 
 #[inline]
-fn claims_at(address: usize) -> impl Iterator<Item = &'static Claim> + Clone {
-    let page = address / PAGE;
+fn claims_at(address: usize) -> impl Iterator<Item = &'static Claim> {
+    core::iter::successors(first_in_bucket(address), |claim| claim.next)
+        .filter(move |claim| claim.page == address / PAGE)
+}
+
+#[inline]
+fn first_in_bucket(address: usize) -> Option<&'static Claim> {
     // SAFETY: a claim is complete before it enters the table, and is never freed.
-    let first = unsafe { TABLE[page % BUCKETS].load(Acquire).as_ref() };
-    core::iter::successors(first, |claim| claim.next).filter(move |claim| claim.page == page)
+    unsafe { TABLE[address / PAGE % BUCKETS].load(Acquire).as_ref() }
 }
 
 /// The claim of the innermost handle with a block at `address`.
 #[inline]
 pub(super) fn find(address: usize) -> Option<&'static Claim> {
-    let marked = claims_at(address).filter(|claim| {
-        let (word, bit) = claim.bit_of(address);
-        word.load(Relaxed) & bit != 0
-    });
-    marked.max_by_key(|claim| claim.depth.load(Relaxed)).filter(|_| address.is_multiple_of(GRANULE))
+    let first = first_in_bucket(address)?;
+    if first.next.is_none() {
+        Some(first).filter(|claim| claim.has(address))
+    } else {
+        find_among_several(address)
+    }
+}
+
+#[inline(never)]
+fn find_among_several(address: usize) -> Option<&'static Claim> {
+    claims_at(address)
+        .filter(|claim| claim.has(address))
+        .max_by_key(|claim| claim.depth.load(Relaxed))
 }
 
 /// An unused claim, kept ready so that marking cannot fail once a block has moved.
@@ -64,22 +76,28 @@ pub(super) fn try_spare() -> Option<Box<Claim>> {
 
 /// Records that `owner` has a block at `address`, a multiple of a granule. Uses `spare`, which must
 /// be there, if the page has no claim to offer.
-#[inline]
+#[inline(always)]
 pub(super) fn mark(address: usize, owner: Owner, spare: &mut Option<Box<Claim>>) {
-    let depth = find(address).map_or(0, |outer| outer.depth.load(Relaxed) + 1);
-    let is_ours = |claim: &&Claim| {
-        claim.owner.load(Relaxed) == owner.as_ptr() && claim.depth.load(Relaxed) == depth
-    };
-    if let Some(claim) =
-        claims_at(address).find(is_ours).or_else(|| take_claim(address, owner, depth, spare))
-    {
-        let (word, bit) = claim.bit_of(address);
-        word.store(word.load(Relaxed) | bit, Relaxed);
-        claim.blocks.store(claim.blocks.load(Relaxed) + 1, Relaxed);
+    // Nearly always the page has one claim, and it is the owner's.
+    match first_in_bucket(address) {
+        Some(claim)
+            if claim.page == address / PAGE && claim.is(owner, 0) && claim.next.is_none() =>
+        {
+            claim.mark(address)
+        }
+        _ => mark_among_others(address, owner, spare),
     }
 }
 
 #[inline(never)]
+fn mark_among_others(address: usize, owner: Owner, spare: &mut Option<Box<Claim>>) {
+    let depth = find(address).map_or(0, |outer| outer.depth.load(Relaxed) + 1);
+    let ours = claims_at(address).find(|claim| claim.is(owner, depth));
+    if let Some(claim) = ours.or_else(|| take_claim(address, owner, depth, spare)) {
+        claim.mark(address);
+    }
+}
+
 fn take_claim(
     address: usize,
     owner: Owner,
@@ -118,6 +136,26 @@ impl Claim {
     fn bit_of(&self, address: usize) -> (&AtomicU64, u64) {
         let granule = address % PAGE / GRANULE;
         (&self.starts[granule / 64], 1 << (granule % 64))
+    }
+
+    #[inline]
+    fn has(&self, address: usize) -> bool {
+        let (word, bit) = self.bit_of(address);
+        self.page == address / PAGE
+            && word.load(Relaxed) & bit != 0
+            && address.is_multiple_of(GRANULE)
+    }
+
+    #[inline]
+    fn is(&self, owner: Owner, depth: u32) -> bool {
+        self.owner.load(Relaxed) == owner.as_ptr() && self.depth.load(Relaxed) == depth
+    }
+
+    #[inline]
+    fn mark(&self, address: usize) {
+        let (word, bit) = self.bit_of(address);
+        word.store(word.load(Relaxed) | bit, Relaxed);
+        self.blocks.store(self.blocks.load(Relaxed) + 1, Relaxed);
     }
 
     /// The owner of a claim that [`find`] gave.

@@ -40,10 +40,8 @@ where
     }
 
     unsafe fn free(&self, block: NonNull<u8>, layout: Layout) {
-        if let Some(layout) = aligned(layout) {
-            // SAFETY: the caller's contract, with the layout that `serve` used.
-            unsafe { Allocator::deallocate(&self, block, layout) };
-        }
+        // SAFETY: the caller's contract, with the layout that `serve` made without error.
+        unsafe { Allocator::deallocate(&self, block, aligned(layout).unwrap_unchecked()) };
     }
 
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {

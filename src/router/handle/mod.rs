@@ -19,7 +19,7 @@ use super::{ArenaStats, region, thread_exit, watch};
 use crate::allocators::common::abort::without_unwinding;
 use crate::raw::lock::Mutex;
 use crate::raw::notice;
-use crate::raw::route::{Kind, Roomless, Route, past_context};
+use crate::raw::route::{self, Kind, Roomless, Route, past_context};
 use crate::{Allocator, Heap};
 
 /// Who serves a request.
@@ -60,7 +60,7 @@ impl Inner {
         self.spare_claim.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, core: NonNull<HandleCore>, block: NonNull<u8>) {
         if region::contains(block.addr().get()) {
             watch::handles_inside_chunks();
@@ -76,6 +76,26 @@ impl Inner {
 /// The core is alive.
 #[inline(always)]
 unsafe fn call<R>(core: NonNull<HandleCore>, f: impl FnOnce(&mut Inner) -> R) -> Option<R> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if route::current() != core.cast() || notice::is_inside_allocator() {
+            return call_from_elsewhere(core, f);
+        }
+        // The scope keeps the core alive, and emits the events as it ends.
+        let core = core.as_ref();
+        Some(nesting::inside_own_scope(core.age, || {
+            without_unwinding(|| f(&mut core.inner.lock()))
+        }))
+    }
+}
+
+/// # Safety
+/// As for [`call`].
+#[inline(never)]
+unsafe fn call_from_elsewhere<R>(
+    core: NonNull<HandleCore>,
+    f: impl FnOnce(&mut Inner) -> R,
+) -> Option<R> {
     // SAFETY: the caller's contract. Unlocking is the last use, as another thread may end the
     // core's life right after.
     let (age, lock) = unsafe { (core.as_ref().age, &raw const (*core.as_ptr()).inner) };
@@ -115,9 +135,9 @@ impl HandleCore {
 
 /// # Safety
 /// The caller keeps a [`HandleRef`] to the core, and the size is not zero.
-#[inline(never)]
+#[inline(always)]
 pub(super) unsafe fn allocate(core: NonNull<HandleCore>, layout: Layout, zeroed: bool) -> Served {
-    let serve = |inner: &mut Inner| {
+    let serve = move |inner: &mut Inner| {
         let block = inner.is_ready_to_mark().then(|| inner.allocator.serve(layout, zeroed))??;
         inner.mark(core, block);
         inner.live_blocks += 1;
@@ -154,16 +174,20 @@ pub(crate) unsafe fn try_free(block: *mut u8, layout: Layout) -> bool {
 
 /// # Safety
 /// The block is live, has `layout` and is marked in `claim`, which is the core's.
-#[inline(never)]
+#[inline(always)]
 unsafe fn free(core: NonNull<HandleCore>, claim: &Claim, block: NonNull<u8>, layout: Layout) {
     // SAFETY: the block keeps the core alive, and came from its allocator.
     unsafe {
-        let freed = call(core, |inner| {
-            // First, since the allocator may pass the address on to an outer owner.
-            claim.unmark(block.addr().get());
-            inner.allocator.free(block, layout);
-            inner.live_blocks -= 1;
-        });
+        let freed = call(
+            core,
+            #[inline(always)]
+            move |inner| {
+                // First, since the allocator may pass the address on to an outer owner.
+                claim.unmark(block.addr().get());
+                inner.allocator.free(block, layout);
+                inner.live_blocks -= 1;
+            },
+        );
         if freed.is_none() {
             nesting::put_off(Chore::Free(block, layout));
         }
@@ -195,12 +219,16 @@ unsafe fn resize(
     // SAFETY: the block keeps the core alive, and came from its allocator. A refusal leaves it as
     // it was, and a new block does not overlap it.
     unsafe {
-        let resized = call(core, |inner| {
-            inner.is_ready_to_mark().then(|| claim.unmark(block.addr().get()))?;
-            let resized = inner.allocator.resize(block, old, new);
-            inner.mark(core, resized.unwrap_or(block));
-            resized
-        });
+        let resized = call(
+            core,
+            #[inline(always)]
+            move |inner| {
+                inner.is_ready_to_mark().then(|| claim.unmark(block.addr().get()))?;
+                let resized = inner.allocator.resize(block, old, new);
+                inner.mark(core, resized.unwrap_or(block));
+                resized
+            },
+        );
         match resized {
             Some(Some(resized)) => return Some(resized),
             Some(None)

@@ -45,29 +45,42 @@ pub(super) fn may_lock(age: Age) -> bool {
     NESTING.with(|nesting| age < nesting.innermost.get())
 }
 
+struct Leave {
+    outer: Age,
+    was_inside: bool,
+}
+
+impl Drop for Leave {
+    #[inline(always)]
+    fn drop(&mut self) {
+        notice::set_inside_allocator(self.was_inside);
+        NESTING.with(|nesting| {
+            nesting.innermost.set(self.outer);
+            if nesting.any_put_off.get() && self.outer == OUTSIDE {
+                nesting.catch_up();
+            }
+        });
+    }
+}
+
 /// Runs `f`, which takes and releases the lock of the handle of this age. Its requests go to the
 /// heap, and its events wait.
 #[inline(always)]
 pub(super) fn inside<R>(age: Age, f: impl FnOnce() -> R) -> R {
-    struct Leave {
-        outer: Age,
-        was_inside: bool,
-    }
-    impl Drop for Leave {
-        #[inline(always)]
-        fn drop(&mut self) {
-            notice::set_inside_allocator(self.was_inside);
-            NESTING.with(|nesting| {
-                nesting.innermost.set(self.outer);
-                if nesting.any_put_off.get() && self.outer == OUTSIDE {
-                    nesting.catch_up();
-                }
-            });
-        }
-    }
     let outer = NESTING.with(|nesting| nesting.innermost.replace(age));
     let _leave = Leave { outer, was_inside: notice::set_inside_allocator(true) };
     past_context(f)
+}
+
+/// [`inside`] for a thread that is outside, and whose route is this same handle. There is nothing
+/// to save, and its requests reach the heap because the handle turns them away. `f` must not unwind.
+#[inline(always)]
+pub(super) fn inside_own_scope<R>(age: Age, f: impl FnOnce() -> R) -> R {
+    NESTING.with(|nesting| nesting.innermost.set(age));
+    notice::set_inside_allocator(true);
+    let result = f();
+    drop(Leave { outer: OUTSIDE, was_inside: false });
+    result
 }
 
 /// # Safety
@@ -86,6 +99,7 @@ impl Nesting {
     /// A loop, not recursion, however many frees lead to further ones.
     #[cold]
     fn catch_up(&self) {
+        let was_inside = notice::set_inside_allocator(true);
         // Old enough for every lock, and still not outside.
         self.innermost.set(OUTSIDE - 1);
         while self.any_put_off.take() {
@@ -100,5 +114,6 @@ impl Nesting {
             }
         }
         self.innermost.set(OUTSIDE);
+        notice::set_inside_allocator(was_inside);
     }
 }
