@@ -16,7 +16,7 @@ use crate::{AllocError, ArenaStats, DynamicArena, Survivors, router};
 ///
 /// A block lives until it is freed, even if that is after the scope, a reset or the arena. Freed
 /// memory is reused without a reset, so an arena's size follows its live data. Requests over
-/// 16 KiB that do not fit the current chunk, or aligned to more than 256, go to the heap.
+/// 16 KiB or aligned to more than 256 go to the heap, unless they fit where the cursor stands.
 ///
 /// It also dereferences to a [`DynamicArena`] for explicit use, as in `arena.alloc(5)` and
 /// `Vec::new_in(&arena)`. Those blocks are borrowed, and a reset frees them outright.

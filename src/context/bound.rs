@@ -69,7 +69,7 @@ impl ContextAllocator {
 
     #[inline(never)]
     fn routed_by_scope<R>(&self, call: impl FnOnce() -> R) -> R {
-        Scope::<false>::of(self.source(), Role::Allocator).quiet().run(call)
+        Scope::<false>::of(self.source(), Role::Allocator).run_unnoticed(call)
     }
 }
 

@@ -5,7 +5,7 @@ use core::pin::{Pin, pin};
 
 use super::frame::{Frame, Role, Stack};
 use super::source::{Origin, ScopeAllocator, Source};
-use crate::raw::notice;
+use crate::raw::{notice, route};
 use crate::{Heap, router};
 
 /// Makes a source the context's allocator, or with `IS_TEMP` its temp allocator, from
@@ -67,6 +67,12 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
         let mut scope = pin!(self);
         scope.as_mut().enter();
         f()
+    }
+
+    /// Runs `f` on this crate's own account, perhaps inside an allocator or a subscriber.
+    #[inline(always)]
+    pub(super) fn run_unnoticed<R>(self, f: impl FnOnce() -> R) -> R {
+        route::keeping_bypass(|| self.quiet().run(f))
     }
 
     #[cold]

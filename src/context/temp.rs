@@ -167,7 +167,7 @@ impl ScopeAllocator for Temp {
 impl Routed for Temp {
     #[inline]
     fn routed<R>(&self, _: Request, call: impl FnOnce() -> R) -> R {
-        Scope::<false>::of(self.source(), Role::Allocator).quiet().run(call)
+        Scope::<false>::of(self.source(), Role::Allocator).run_unnoticed(call)
     }
 }
 derive_allocator!([] Temp);
@@ -175,7 +175,7 @@ derive_allocator!([] Temp);
 /// What `tformat!` calls.
 #[inline]
 pub fn tformat(arguments: fmt::Arguments<'_>) -> String {
-    super::with_allocator(Temp, || alloc::fmt::format(arguments))
+    Scope::new(&Temp).run_unnoticed(|| alloc::fmt::format(arguments))
 }
 
 impl ThreadTemp {

@@ -131,6 +131,19 @@ pub(crate) fn past_context<R>(f: impl FnOnce() -> R) -> R {
     unsafe { via(BYPASS.route(), f) }
 }
 
+/// Runs `f`, which enters and leaves a scope. If requests were going past the context, they still
+/// do afterwards.
+#[inline(always)]
+pub(crate) fn keeping_bypass<R>(f: impl FnOnce() -> R) -> R {
+    let was_bypassed = current() == BYPASS.route();
+    let result = f();
+    if was_bypassed {
+        // SAFETY: the route is static.
+        unsafe { set(BYPASS.route()) };
+    }
+    result
+}
+
 /// The route that is the first field of `owner`, with provenance over the whole `Arc`.
 pub(crate) fn starting<T>(owner: &alloc::sync::Arc<T>) -> NonNull<Route> {
     // SAFETY: an `Arc` is never null.

@@ -1,19 +1,35 @@
-//! Sends a lane's requests to the heap while its holes are too small to be worth the time.
+//! Sends a lane's requests to the heap while its holes are too small to be worth the time, and
+//! watches for the work to turn clean.
 
 use core::cell::Cell;
 
-use super::pressure;
+use super::chunk::Chunk;
 use super::tenancy::SweepOutcome;
+use super::{batch, pressure};
 
 /// The bytes between looks at the pressure, and the length of the first stay on the heap.
 const STEP: usize = 64 * 1024;
 /// Each further stay in a row is twice as long, up to this many doublings.
 const MOST_DOUBLINGS: u8 = 8;
 
+/// How much more slow work a witness's blocks get to die in.
+const WITNESS_PATIENCE: usize = 8 << 20;
+
+/// A chunk whose holes were filled. If its dead bytes come back to exactly what they were, nothing
+/// that went into it has survived.
+#[derive(Clone, Copy, Debug)]
+struct Witness {
+    chunk: Chunk,
+    dead: usize,
+    patience: usize,
+}
+
 #[derive(Debug)]
 pub(super) struct Fallback {
     bytes_left: Cell<usize>,
     doublings: Cell<u8>,
+    witness: Cell<Option<Witness>>,
+    clean_witnesses: Cell<u32>,
 }
 
 fn is_called_for() -> bool {
@@ -22,7 +38,12 @@ fn is_called_for() -> bool {
 
 impl Fallback {
     pub(super) const fn new() -> Self {
-        Self { bytes_left: Cell::new(0), doublings: Cell::new(0) }
+        Self {
+            bytes_left: Cell::new(0),
+            doublings: Cell::new(0),
+            witness: Cell::new(None),
+            clean_witnesses: Cell::new(0),
+        }
     }
 
     /// Whether the heap is to serve a request of `size` bytes.
@@ -42,7 +63,9 @@ impl Fallback {
 
     #[cold]
     fn review(&self) {
+        batch::flush();
         pressure::note_hardship(STEP);
+        self.hear_witness(STEP);
         if !is_called_for() {
             self.end();
         }
@@ -50,6 +73,12 @@ impl Fallback {
 
     /// Learns how a sweep turned out, and says whether a stay on the heap has begun.
     pub(super) fn follows(&self, sweep: SweepOutcome) -> bool {
+        self.hear_witness(sweep.bytes);
+        if self.witness.get().is_none() && sweep.can_testify {
+            let witness =
+                Witness { chunk: sweep.chunk, dead: sweep.bytes, patience: WITNESS_PATIENCE };
+            self.witness.set(Some(witness));
+        }
         if sweep.has_paid {
             self.doublings.set(self.doublings.get() / 2);
         } else if pressure::is_high() {
@@ -60,6 +89,22 @@ impl Fallback {
             }
         }
         self.bytes_left.get() != 0
+    }
+
+    /// Follows `bytes` of work in holes or on the heap.
+    fn hear_witness(&self, bytes: usize) {
+        let Some(witness) = self.witness.take() else { return };
+        if witness.chunk.record().state.load().dead() == witness.dead {
+            let clean = self.clean_witnesses.get().saturating_add(1);
+            self.clean_witnesses.set(if pressure::appeal(clean) { 0 } else { clean });
+            // The next witness need not wait for a long stay to end.
+            self.doublings.set(self.doublings.get() / 2);
+            self.end();
+        } else if let Some(patience) = witness.patience.checked_sub(bytes) {
+            self.witness.set(Some(Witness { patience, ..witness }));
+        } else {
+            self.clean_witnesses.set(0);
+        }
     }
 
     pub(super) fn end(&self) {

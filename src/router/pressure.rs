@@ -13,14 +13,14 @@ use crate::raw::notice::{self, Notice};
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// Dead bytes in pinned chunks that are tolerated however little is live.
-const FREE_WASTE: usize = 5 * MIB;
+const FREE_WASTE: usize = 4 * MIB;
 /// With more than this in chunks that lanes are filling, a lane stays small where it can.
 const CROWDED: usize = 16 * MIB;
-const MOST_UNPUBLISHED: u64 = 512 * KIB as u64;
-/// What each pardon lets the pinned chunks grow by.
+const MOST_UNPUBLISHED: u64 = 256 * KIB as u64;
+/// The waste that a pardon allows on top of what there is.
 const PARDON: usize = 512 * KIB;
-/// The hardship before the first pardon. Each later one takes twice as much in all.
-const FIRST_PATIENCE: usize = 16 * MIB;
+/// The slow allocation between the first warning and the second. Then the gap doubles.
+const WARNING_GAP: usize = 16 * MIB;
 
 #[derive(Clone, Copy)]
 pub(super) enum Total {
@@ -40,8 +40,10 @@ struct Totals([AtomicI64; 4]);
 static TOTALS: Totals = Totals([const { AtomicI64::new(0) }; 4]);
 /// Bytes served from small holes or the heap since there was last room to spare.
 static HARDSHIP: AtomicUsize = AtomicUsize::new(0);
-/// While less than this is pinned there is no pressure, whatever the waste.
+/// Waste that does not count.
 static PARDONED: AtomicUsize = AtomicUsize::new(0);
+/// How many pardons there have been since there was last room to spare.
+static PARDONS: AtomicUsize = AtomicUsize::new(0);
 
 std::thread_local! {
     static UNPUBLISHED: [Cell<i64>; 4] = const { [const { Cell::new(0) }; 4] };
@@ -97,23 +99,20 @@ pub(super) fn is_crowded() -> bool {
     Total::Filling.bytes() > CROWDED
 }
 
-/// Whether holes must be used before fresh chunks.
+fn budget() -> usize {
+    FREE_WASTE + live() / 16 * 5
+}
+
+/// Whether holes must be used before empty chunks.
 pub(super) fn is_high() -> bool {
-    let (pinned, waste) = (Total::Pinned.bytes(), Total::Waste.bytes());
-    let budget = FREE_WASTE + live() / 16 * 5;
-    if waste <= budget / 2 && HARDSHIP.load(Relaxed) != 0 {
-        HARDSHIP.store(0, Relaxed);
-        PARDONED.store(0, Relaxed);
+    let (waste, budget, pardoned) = (Total::Waste.bytes(), budget(), PARDONED.load(Relaxed));
+    if waste <= budget / 2 && HARDSHIP.load(Relaxed) | PARDONS.load(Relaxed) != 0 {
+        [&HARDSHIP, &PARDONED, &PARDONS].iter().for_each(|it| it.store(0, Relaxed));
+    } else if pardoned > waste {
+        // A pardon shrinks with the waste that it was for.
+        PARDONED.store(waste, Relaxed);
     }
-    if waste <= budget {
-        return false;
-    }
-    // A pardon shrinks with the memory that it was for.
-    let pardoned = PARDONED.load(Relaxed);
-    if pardoned > pinned + FREE_WASTE {
-        PARDONED.store(pinned + FREE_WASTE, Relaxed);
-    }
-    pinned >= pardoned
+    waste > budget + pardoned
 }
 
 /// Whether holes must be used before the heap, however poor they are. Otherwise data that is
@@ -123,21 +122,25 @@ pub(super) fn is_severe() -> bool {
 }
 
 /// Notes that survivors have made `bytes` slow to serve.
-///
-/// Their waste may stay for good while the work turns clean, and only fresh chunks can show that
-/// it has. So now and then the waste is pardoned, with a little room on top. Clean work reuses that
-/// room and never comes back here. Hostile work pins it, which costs one pardon for each doubling
-/// of the work's length.
 pub(super) fn note_hardship(bytes: usize) {
     let before = HARDSHIP.fetch_add(bytes, Relaxed);
-    let pardons = |hardship: usize| (hardship / FIRST_PATIENCE).checked_ilog2();
-    let is_pardon = pardons(before) != pardons(before.wrapping_add(bytes));
-    if is_pardon {
-        PARDONED.store(Total::Pinned.bytes() + PARDON, Relaxed);
-    }
-    if is_pardon || before == 0 {
+    let doublings = |hardship: usize| (hardship / WARNING_GAP).checked_ilog2();
+    if before == 0 || doublings(before) != doublings(before.wrapping_add(bytes)) {
         notice::defer(Notice { emit: warn, figures: [Total::Pinned.bytes(), live(), 0, 0, 0, 0] });
     }
+}
+
+/// Says that the work has left nothing behind in so many chunks in a row. True if that is enough.
+///
+/// Old waste may stay for good, so it is then pardoned, with some room on top. Work that only seemed
+/// clean pins that room, so each further pardon takes four times the evidence.
+pub(super) fn appeal(clean_chunks: u32) -> bool {
+    let is_granted = clean_chunks.checked_ilog(4) > Some(PARDONS.load(Relaxed) as u32);
+    if is_granted {
+        PARDONS.fetch_add(1, Relaxed);
+        PARDONED.store(Total::Waste.bytes().saturating_sub(budget()) + PARDON, Relaxed);
+    }
+    is_granted
 }
 
 fn warn(&[pinned_bytes, live_bytes, ..]: &[usize; 6]) {

@@ -91,7 +91,7 @@ pub struct Statistics {
 /// Takes stock of the memory behind scopes, in time proportional to it.
 ///
 /// A scope that is still running is seen as it was when it last changed chunks, and each other
-/// thread may have frees and up to 512 KiB of spills that it has not yet made known.
+/// thread may have frees and up to 256 KiB of spills that it has not yet made known.
 ///
 /// ```
 /// # use tacit_alloc::{Arena, Implicit, with_allocator};

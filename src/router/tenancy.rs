@@ -8,7 +8,7 @@ use core::ops::Range;
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::chunk::{Class, Held};
+use super::chunk::{Chunk, Class, Held};
 use super::holes::{self, Holes};
 use super::region::STRIDE;
 use super::statistics::Survivors;
@@ -38,10 +38,13 @@ struct Swept {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SweepOutcome {
+    pub(super) chunk: Chunk,
     /// The room that it found.
     pub(super) bytes: usize,
     /// Whether using that room was faster than the heap.
     pub(super) has_paid: bool,
+    /// Whether the holes were small enough to matter, and a fair part of them was handed out.
+    pub(super) can_testify: bool,
 }
 
 /// With fewer allocations than this for each hole, the heap would have been as fast.
@@ -186,8 +189,10 @@ impl Tenancy {
         } else {
             PAYING_ALLOCATIONS_PER_OWN_HOLE
         };
-        let has_paid = served >= holes as u64 * per_hole || bytes >= holes * LARGE_HOLE;
-        Some(SweepOutcome { bytes, has_paid })
+        let are_small = bytes < holes * LARGE_HOLE;
+        let has_paid = served >= holes as u64 * per_hole || !are_small;
+        let can_testify = are_small && self.room(route) <= bytes - bytes / 8;
+        Some(SweepOutcome { chunk: *self.chunk, bytes, has_paid, can_testify })
     }
 
     /// Counts the lane's live blocks in the chunk.

@@ -50,7 +50,7 @@ fn short_threads_give_back_their_memory_and_address_space() {
 }
 
 #[test]
-fn clean_work_after_hostile_work_returns_to_the_cursor() {
+fn clean_work_after_hostile_work_gets_whole_chunks_again() {
     for scopes in SCOPES {
         assert!(measure("way-back", scopes).at_end < 48 * MIB, "{scopes}");
     }

@@ -16,8 +16,6 @@ use super::{AtomicIsize, AtomicU32, AtomicUsize};
 
 /// The distance between chunks, and their alignment.
 pub(super) const STRIDE: usize = 64 * 1024;
-/// One word of a [`ChunkSet`], and one huge page.
-const SPAN: usize = WORD * STRIDE;
 /// The room for a chunk's record: a cache line, since neighbours belong to different threads.
 pub(super) const RECORD: usize = 64;
 

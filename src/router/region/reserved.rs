@@ -5,11 +5,13 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::{RECORD, SPAN, STRIDE, WORD};
+use super::{RECORD, STRIDE, WORD};
 use crate::raw::lock::Mutex;
 use crate::raw::pages;
 use crate::router::watch;
 
+/// One word of a set of chunks, and one huge page.
+const SPAN: usize = WORD * STRIDE;
 /// 64 GiB, or 256 MiB where addresses are scarce.
 pub(crate) const MOST_SPANS: usize = if usize::BITS >= 64 { 1 << 15 } else { 1 << 7 };
 /// Under a limit on address space the heap needs most of it, since it serves what we cannot.
