@@ -273,6 +273,8 @@ impl Held {
         while let Some(offset) = next.filter(|_| walked < bytes) {
             // SAFETY: a spliced node stays as it is until the holder reuses its memory.
             let node = unsafe { start.add(offset).cast::<Node>().read() };
+            // Older nodes are mostly at lower addresses.
+            prefetch(start.wrapping_add(offset).wrapping_sub(16 * LINE));
             let is_ours = walked < unseen
                 && node.origin() != Origin::Hole
                 && marks.is_none_or(|marks| granules::contains(marks, offset));

@@ -179,7 +179,7 @@ impl<H: GlobalAlloc> Implicit<H> {
 
     /// # Safety
     /// As for `dealloc`.
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn dealloc_elsewhere(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's contract. A block outside the region is the heap's.
         unsafe {
@@ -193,7 +193,7 @@ impl<H: GlobalAlloc> Implicit<H> {
 
     /// # Safety
     /// As for `dealloc`.
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's contract.
         unsafe {
