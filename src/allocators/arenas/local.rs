@@ -12,7 +12,7 @@ use allocator_api2::alloc::Allocator;
 use super::bump::Bump;
 use super::typed::{Lasting, typed_methods};
 use crate::allocators::common::{Blocks, copy_out, derive_allocator};
-use crate::raw::{cursor, lock::Mutex};
+use crate::raw::cursor;
 use crate::{Heap, SharedArena};
 
 /// Pieces double between these sizes.
@@ -21,71 +21,6 @@ const PIECES: (usize, usize) = (256, 64 << 10);
 const PIECE_ALIGN: usize = 64;
 /// A block of this size that does not fit comes from the shared arena, and the piece stays.
 const LARGE_BLOCK: usize = PIECES.1 / 8;
-
-/// Where a cursor waits between two calls of `local`. A `LocalArena` takes the cursor out, so
-/// none is ever shared, whichever threads come to use the slot.
-type Slot = Mutex<Bump>;
-
-#[cfg(feature = "std")]
-pub(super) struct Parking(thread_local::ThreadLocal<Slot>);
-
-#[cfg(feature = "std")]
-impl Parking {
-    pub(super) const fn new() -> Self {
-        Self(thread_local::ThreadLocal::new())
-    }
-
-    #[inline]
-    fn slot(&self) -> Option<&Slot> {
-        self.0.get().or_else(|| self.new_slot())
-    }
-
-    /// `get_or` panics once its own thread-local is gone. Ours is made after it and goes first,
-    /// and from then on the thread does without a slot.
-    #[cold]
-    fn new_slot(&self) -> Option<&Slot> {
-        use core::cell::Cell;
-        struct ExitWatch;
-        impl Drop for ExitWatch {
-            fn drop(&mut self) {
-                EXITING.set(true);
-            }
-        }
-        std::thread_local! {
-            static EXITING: Cell<bool> = const { Cell::new(false) };
-            static WATCH: ExitWatch = const { ExitWatch };
-        }
-        (!EXITING.get()).then(|| {
-            crate::raw::route::past_context(|| {
-                let slot = self.0.get_or(|| Mutex::new(Bump::empty()));
-                WATCH.with(|_| slot)
-            })
-        })
-    }
-
-    pub(super) fn clear(&self) {
-        self.0.iter().for_each(|slot| *slot.lock() = Bump::empty());
-    }
-}
-
-/// With no way to tell threads apart, all use one slot.
-#[cfg(not(feature = "std"))]
-pub(super) struct Parking(Slot);
-
-#[cfg(not(feature = "std"))]
-impl Parking {
-    pub(super) const fn new() -> Self {
-        Self(Mutex::new(Bump::empty()))
-    }
-
-    fn slot(&self) -> Option<&Slot> {
-        Some(&self.0)
-    }
-
-    pub(super) fn clear(&self) {
-        *self.0.lock() = Bump::empty();
-    }
-}
 
 /// One thread's cursor in a [`SharedArena`], from [`SharedArena::local`].
 ///
@@ -102,15 +37,12 @@ impl Parking {
 pub struct LocalArena<'a, A: Allocator = Heap> {
     bump: Bump,
     shared: &'a SharedArena<A>,
-    slot: Option<&'a Slot>,
 }
 
 impl<'a, A: Allocator> LocalArena<'a, A> {
     #[inline]
-    pub(super) fn new(shared: &'a SharedArena<A>, parking: &'a Parking) -> Self {
-        let slot = parking.slot();
-        let bump = slot.map_or(Bump::empty(), |slot| mem::replace(&mut slot.lock(), Bump::empty()));
-        Self { bump, shared, slot }
+    pub(super) fn new(shared: &'a SharedArena<A>) -> Self {
+        Self { bump: shared.parking.take(), shared }
     }
 
     typed_methods!('a, |local| local.lasting());
@@ -202,11 +134,7 @@ derive_allocator!([A: Allocator] LocalArena<'_, A>);
 impl<A: Allocator> Drop for LocalArena<'_, A> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(mut parked) = self.slot.map(Mutex::lock)
-            && parked.room() <= self.bump.room()
-        {
-            mem::swap(&mut *parked, &mut self.bump);
-        }
+        self.shared.parking.park(mem::replace(&mut self.bump, Bump::empty()));
     }
 }
 

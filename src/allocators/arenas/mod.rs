@@ -11,6 +11,7 @@ mod checkpoint;
 mod chunks;
 mod dynamic;
 mod local;
+mod parking;
 #[cfg(all(feature = "std", any(unix, windows)))]
 mod reservation;
 mod shared;

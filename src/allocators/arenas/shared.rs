@@ -17,7 +17,8 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::checkpoint::{Rewind, checkpoint_methods};
 use super::dynamic::{Grow, Mark};
-use super::local::{LocalArena, Parking};
+use super::local::LocalArena;
+use super::parking::Parking;
 use super::typed::typed_methods;
 use crate::allocators::common::{
     Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
@@ -63,7 +64,7 @@ pub struct SharedArena<A: Allocator = Heap> {
     cursor: Cursor,
     inner: Mutex<DynamicArena<A>>,
     grow: Option<Grow<A>>,
-    parking: Parking,
+    pub(super) parking: Parking,
 }
 
 impl SharedArena {
@@ -143,15 +144,11 @@ impl<A: Allocator> SharedArena<A> {
 
     /// A cursor for the calling thread alone, which needs no atomics.
     ///
-    /// Get one for a run of allocations, not for each. It picks up where this thread's last one
+    /// Get one for a run of allocations, not for each. It picks up where an earlier one
     /// stopped, and its values last as long as the arena's.
-    ///
-    /// # Panics
-    /// If a thread's first call is in a thread-local's destructor, and the `thread_local` crate
-    /// has already torn that thread down.
     #[inline]
     pub fn local(&self) -> LocalArena<'_, A> {
-        LocalArena::new(self, &self.parking)
+        LocalArena::new(self)
     }
 
     /// Frees every block, and keeps chunks for reuse up to the retention limit.

@@ -192,3 +192,39 @@ fn a_local_cursor_works_while_its_thread_exits() {
     thread::spawn(|| LATE.with(|_| *ARENA.local().alloc(1))).join().unwrap();
     assert!(ARENA.stats().used > 70_000);
 }
+
+#[test]
+fn a_threads_first_cursor_may_come_after_its_other_thread_locals_are_gone() {
+    static ARENA: SharedArena = SharedArena::new();
+    static OTHER: thread_local::ThreadLocal<u8> = thread_local::ThreadLocal::new();
+    struct Late;
+    impl Drop for Late {
+        fn drop(&mut self) {
+            eprintln!("{}", ARENA.local().alloc_str("allocated late"));
+        }
+    }
+    thread_local!(static LATE: Late = const { Late });
+    let run = crate::isolated::run(|| {
+        thread::spawn(|| LATE.with(|_| *OTHER.get_or_default())).join().unwrap();
+    });
+    assert_eq!(run.stderr, "allocated late\n");
+}
+
+#[test]
+fn threads_that_keep_taking_cursors_lose_no_room() {
+    let mut arena = SharedArena::new();
+    for _ in 0..2 {
+        thread::scope(|threads| {
+            for id in 0..4_u64 {
+                let arena = &arena;
+                threads.spawn(move || {
+                    let values =
+                        std::vec::Vec::from_iter((0..20_000).map(|_| arena.local().alloc(id)));
+                    assert!(values.iter().all(|value| **value == id));
+                });
+            }
+        });
+        assert!(arena.stats().used < 4 * (160_000 + 70_000), "{arena:?}");
+        arena.reset();
+    }
+}
