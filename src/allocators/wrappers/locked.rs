@@ -35,7 +35,8 @@ unsafe impl lock_api::GetThreadId for ThisThread {
 /// Makes an allocator `Sync` by taking a lock around each call.
 ///
 /// It is also a [`GlobalAlloc`]. In that role the inner allocator needs memory of its own, such
-/// as a static buffer: [`Heap`](crate::Heap) would lead back to it.
+/// as a static buffer: [`Heap`](crate::Heap) would lead back to it. The inner allocator's
+/// `tracing` events then wait until their thread next leaves an arena's or a handle's scope.
 ///
 /// `R` is the lock. The default never allocates; on firmware whose interrupts allocate, use one
 /// that is a critical section.
@@ -91,12 +92,24 @@ impl<A, R: RawMutex> Locked<A, R> {
         self.0.into_inner()
     }
 
-    /// Serves a `GlobalAlloc` call. The inner allocator may be one that panics.
+    /// Serves a `GlobalAlloc` call.
     #[inline]
     fn serve(&self, request: impl FnOnce(&A) -> Block) -> *mut u8 {
-        without_unwinding(|| self.with(request))
+        as_global_allocator(|| self.with(request))
             .map_or(ptr::null_mut(), |block| block.as_ptr().cast())
     }
+}
+
+/// Runs `f` by a global allocator's rules. A panic aborts, and events wait: the caller may be a
+/// `tracing` subscriber that holds its own lock.
+#[inline(always)]
+fn as_global_allocator<T>(f: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "std")]
+    let was_inside = crate::raw::notice::set_inside_allocator(true);
+    let result = without_unwinding(f);
+    #[cfg(feature = "std")]
+    crate::raw::notice::set_inside_allocator(was_inside);
+    result
 }
 
 impl<A: Inspect, R: RawMutex> Locked<A, R> {
@@ -169,7 +182,7 @@ unsafe impl<A: Allocator, R: RawMutex> GlobalAlloc for Locked<A, R> {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block is live and from this allocator, so it is not null.
-        without_unwinding(|| unsafe { self.deallocate(NonNull::new_unchecked(block), layout) });
+        as_global_allocator(|| unsafe { self.deallocate(NonNull::new_unchecked(block), layout) });
     }
 
     #[inline]

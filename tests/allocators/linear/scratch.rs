@@ -1,6 +1,9 @@
+use std::alloc::GlobalAlloc;
 use std::collections::VecDeque;
+use std::hint::black_box;
+use std::sync::Mutex;
 
-use tacit_alloc::{Box, Nil, Scratch, Vec};
+use tacit_alloc::{Arena, Box, Handle, Locked, Nil, Scratch, Vec, with_allocator};
 
 use super::allocate;
 use crate::backing::Backing;
@@ -122,10 +125,62 @@ fn a_resize_that_the_backup_refuses_keeps_the_block() {
 fn spills_raise_ever_rarer_warnings() {
     // Alone, since the subscriber is the whole process's.
     let run = crate::isolated::run(|| {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+        tracing_subscriber::fmt().with_ansi(false).with_writer(std::io::stderr).init();
         let scratch = Scratch::with_capacity(64);
         (0..10).for_each(|_| drop(Vec::<u8, _>::with_capacity_in(100, &scratch)));
     });
     assert_eq!(run.stderr.matches("WARN").count(), 4, "{}", run.stderr);
     assert!(run.stderr.contains("size=100 used=0 capacity=64 spills=8"), "{}", run.stderr);
+}
+
+/// Like any subscriber's, this writer allocates under its lock.
+static LOG: Mutex<String> = Mutex::new(String::new());
+
+struct Log;
+
+impl std::io::Write for Log {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        let mut log = LOG.try_lock().expect("an event was emitted under the subscriber's lock");
+        log.push_str(str::from_utf8(line).unwrap());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The warnings that are logged once `spill` has returned.
+fn warnings_after(spill: impl FnOnce()) -> usize {
+    let run = crate::isolated::run(|| {
+        tracing_subscriber::fmt().with_writer(|| Log).init();
+        spill();
+        eprint!("{}", LOG.lock().unwrap());
+    });
+    assert!(!run.aborted && !run.stderr.contains("panicked"), "{}", run.stderr);
+    run.stderr.matches("did not fit a scratch ring").count()
+}
+
+#[test]
+fn a_warning_through_a_handle_waits_for_the_subscribers_lock() {
+    let spill = || {
+        with_allocator!(&Handle::new(Scratch::with_capacity(64)), {
+            let _log = LOG.lock().unwrap();
+            black_box(vec![0_u8; 100]);
+        });
+    };
+    assert_eq!(warnings_after(spill), 1);
+}
+
+#[test]
+fn a_warning_from_a_global_allocator_waits_for_the_subscribers_lock() {
+    let spill = || {
+        let (global, layout) = (Locked::new(Scratch::with_capacity(64)), layout(100, 1));
+        with_allocator!(&Arena::new(), {
+            let _log = LOG.lock().unwrap();
+            // SAFETY: the layout is not empty, and the block is freed once.
+            unsafe { global.dealloc(global.alloc(layout), layout) };
+        });
+    };
+    assert_eq!(warnings_after(spill), 1);
 }
