@@ -176,7 +176,6 @@ impl<A: Allocator> DynamicArena<A> {
     #[cold]
     #[inline(never)]
     fn allocate_in_new_chunk(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
-        let is_first = self.chunks.newest().is_none();
         let (chunk, is_zero) = self.chunks.take(layout, zeroed)?;
         let (block, end) = chunk.place(layout)?;
         let follow = chunk.data().len() - end > self.bump.room();
@@ -186,6 +185,8 @@ impl<A: Allocator> DynamicArena<A> {
         } else {
             self.set_used(chunk, end);
         }
+        // Asked only now, since the backing may have come back here through a `Locked`.
+        let is_first = self.chunks.in_use().nth(1).is_none();
         self.untidy.set(!(is_first && follow) || self.chunks.reserved() > self.chunks.retention);
         if zeroed && !is_zero {
             // SAFETY: the block is new and has this size.
