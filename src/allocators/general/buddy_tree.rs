@@ -212,6 +212,7 @@ impl BuddyTree {
 
     /// Asserts that free blocks and set bits match one to one, and returns the free bytes.
     pub(super) fn scan(&self) -> usize {
+        const CLEAR: [u8; 256] = [0; _];
         let (mut bytes, mut blocks) = (0, 0);
         self.free.scan(|order, node| {
             assert!(self.could_hold(node.cast(), 1 << order), "a free list leads to {node:p}");
@@ -226,7 +227,14 @@ impl BuddyTree {
                 let start = self.start.get().add(self.len());
                 NonNull::slice_from_raw_parts(start, buffer_len(self.len()) - self.len()).as_ref()
             };
-            let marks: usize = bitmap.iter().map(|byte| byte.count_ones() as usize).sum();
+            // Nearly all of it is clear, which a comparison finds much sooner than a count.
+            let marked = bitmap.chunks(CLEAR.len()).filter(|&part| part != &CLEAR[..part.len()]);
+            let ones = |part: &[u8]| {
+                let (words, rest) = part.as_chunks();
+                let in_words = words.iter().map(|&word| u128::from_ne_bytes(word).count_ones());
+                in_words.chain(rest.iter().map(|byte| byte.count_ones())).sum::<u32>() as usize
+            };
+            let marks: usize = marked.map(ones).sum();
             assert_eq!(marks, blocks, "the bitmap was overwritten");
         }
         bytes
