@@ -4,6 +4,7 @@
 mod c_interface;
 mod firmware_heap;
 mod parse;
+mod wipe_secrets;
 
 use std::ffi::OsStr;
 use std::process::Command;

@@ -22,6 +22,8 @@ use self::block::Block;
 
 #[path = "../scopes/block.rs"]
 mod block;
+#[path = "../allocators/isolated.rs"]
+mod isolated;
 
 #[global_allocator]
 static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
@@ -288,4 +290,47 @@ fn a_captured_handle_serves_other_threads() {
 fn opening_a_handle_from_inside_itself_is_a_panic_and_not_a_deadlock() {
     let handle = Handle::new(Heap);
     handle.with(|_| handle.live_blocks());
+}
+
+/// Has the allocator panic in `call`, which gets one of its blocks.
+fn assert_a_panic_aborts(call: impl FnOnce(&Handle<Ledger<Heap>>, Vec<u8>)) {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let run = isolated::run(|| {
+        let hook = || assert!(CALLS.fetch_add(1, SeqCst) == 0, "the allocator gave up");
+        let handle = Handle::new(Ledger::new(Heap).with_hook(hook));
+        let block = with_allocator!(&handle, { bytes(10) });
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call(&handle, block)));
+    });
+    assert!(run.aborted && run.stderr.contains("the allocator gave up"), "{}", run.stderr);
+    assert!(run.stderr.contains("a panic reached an allocator"), "{}", run.stderr);
+}
+
+#[test]
+fn a_panic_in_a_request_aborts() {
+    assert_a_panic_aborts(|handle, _block| drop(with_allocator!(handle, { bytes(10) })));
+}
+
+#[test]
+fn a_panic_in_a_resize_aborts() {
+    assert_a_panic_aborts(|_, mut block| black_box(&mut block).reserve(100));
+}
+
+#[test]
+fn a_panic_in_a_free_aborts() {
+    assert_a_panic_aborts(|_, block| drop(block));
+}
+
+#[test]
+fn a_panic_while_the_allocator_is_lent_leaves_the_handle_working() {
+    let handle = Handle::new(Ledger::new(Heap));
+    let block = with_allocator!(&handle, { bytes(10) });
+    let lend = std::panic::AssertUnwindSafe(|| {
+        handle.with(move |_| {
+            let _freed_under_the_lock = block;
+            panic!("lent");
+        })
+    });
+    assert!(std::panic::catch_unwind(lend).is_err());
+    let _block = with_allocator!(&handle, { bytes(10) });
+    assert_eq!((handle.live_blocks(), handle.stats().allocations), (1, 2));
 }
