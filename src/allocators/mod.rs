@@ -7,7 +7,6 @@ mod general;
 mod heap;
 mod linear;
 mod nil;
-mod parts;
 mod wrappers;
 
 pub use crate::raw::lock::SpinLock;

@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::source::{Origin, ScopeAllocator, Source};
-use crate::allocators::common::{Blocks, derive_allocator};
+use crate::allocators::common::{Blocks, derive_allocator, grow_or_shrink, request};
 use crate::raw::route::past_context;
 use crate::router::{self, HandleRef, Served};
 use crate::{Allocator, ArenaStats, Heap};
@@ -64,7 +64,8 @@ impl<A: Send + 'static> Handle<A> {
     /// Calls `f` with the allocator, as for its statistics.
     ///
     /// `f` runs under the handle's lock, so other threads' requests and frees wait for it. What it
-    /// allocates comes from the heap.
+    /// allocates comes from the heap. Copy figures out and print them afterwards: a thread that
+    /// waits for the handle may hold the lock of stdout.
     ///
     /// # Panics
     /// If called from inside this handle, or inside one that was made before it.
@@ -117,8 +118,7 @@ impl<A> Handle<A> {
         // SAFETY: the caller's contract.
         match unsafe { self.shared.allocate(layout, zeroed) } {
             Served::Block(block) => Some(block),
-            Served::Heap if zeroed => Heap.allocate_zeroed(layout).ok().map(NonNull::cast),
-            Served::Heap => Heap.allocate(layout).ok().map(NonNull::cast),
+            Served::Heap => request(&Heap, layout, zeroed),
             Served::Refused => None,
         }
     }
@@ -161,14 +161,11 @@ unsafe impl<A> Blocks for Handle<A> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's contract, and the sizes are in the order that each call needs.
+        // SAFETY: the caller's contract. A block that is no handle's is the heap's.
         unsafe {
             match router::try_resize_in_handle(block.as_ptr(), old, new) {
                 Some(resized) => NonNull::new(resized),
-                None if new.size() >= old.size() => {
-                    Heap.grow(block, old, new).ok().map(NonNull::cast)
-                }
-                None => Heap.shrink(block, old, new).ok().map(NonNull::cast),
+                None => grow_or_shrink(&Heap, block, old, new).ok().map(NonNull::cast),
             }
         }
     }

@@ -9,8 +9,8 @@ use super::bump::Bump;
 use super::checkpoint::{Rewind, checkpoint_methods};
 use super::typed::typed_methods;
 use crate::allocators::common::{
-    Blocks, Buffer, buffer_constructors, derive_allocator, derive_grow_in_place, derive_inspect,
-    out_of_memory,
+    Blocks, Buffer, buffer_constructors, debug_as_stats, derive_allocator, derive_grow_in_place,
+    derive_inspect, out_of_memory,
 };
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -124,7 +124,7 @@ unsafe impl<A: Allocator> Blocks for BufferArena<'_, A> {
 derive_allocator!([A: Allocator] BufferArena<'_, A>);
 derive_grow_in_place!([A: Allocator] BufferArena<'_, A>);
 derive_inspect!([A: Allocator] BufferArena<'_, A>);
-super::debug_as_stats!([A: Allocator] BufferArena<'_, A>);
+debug_as_stats!([A: Allocator] BufferArena<'_, A>);
 
 // SAFETY: every block lies in the buffer, and only this arena allocates from it.
 unsafe impl<A: Allocator> Owns for BufferArena<'_, A> {

@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
+use crate::allocators::common::request;
 use crate::raw::cursor;
 
 /// The alignment of a chunk and of its data.
@@ -202,9 +203,7 @@ impl<A: Allocator> Chunks<A> {
     }
 
     fn allocate(&self, size: usize, zeroed: bool) -> Option<Chunk> {
-        let (layout, backing) = (self.allowed(size, 0)?, &self.backing);
-        let bytes = if zeroed { backing.allocate_zeroed(layout) } else { backing.allocate(layout) };
-        let header = bytes.ok()?.cast::<Header>();
+        let header = request(&self.backing, self.allowed(size, 0)?, zeroed)?.cast::<Header>();
         let (next, used, serial) = Default::default();
         // SAFETY: every size asked for includes a header, and has its alignment.
         unsafe { header.write(Header { next, size: Cell::new(size), used, serial }) };

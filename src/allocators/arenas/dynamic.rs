@@ -15,7 +15,8 @@ use super::checkpoint::{Rewind, checkpoint_methods};
 use super::chunks::{self, Chunk, Chunks};
 use super::typed::typed_methods;
 use crate::allocators::common::{
-    Blocks, copy_out, derive_allocator, derive_grow_in_place, derive_inspect, out_of_memory,
+    Blocks, capacity_constructors, copy_out, debug_as_stats, derive_allocator,
+    derive_grow_in_place, derive_inspect, spans,
 };
 use crate::raw::cursor;
 use crate::{Capabilities, Heap, Owns, Stats};
@@ -58,19 +59,16 @@ impl DynamicArena {
     pub const fn new() -> Self {
         Self::new_in(Heap)
     }
+}
 
+capacity_constructors! {
     /// An arena whose first chunk has room for `bytes`.
-    ///
-    /// # Panics
-    /// If the heap refuses.
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self::with_capacity_in(bytes, Heap)
-    }
-
-    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
-    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        Self::try_with_capacity_in(bytes, Heap)
+    DynamicArena(bytes, backing) {
+        let arena = Self::new_in(backing);
+        if bytes > 0 {
+            arena.enter(Some(arena.chunks.take_exact(bytes).ok_or(AllocError)?), 0, 0);
+        }
+        Ok(arena)
     }
 }
 
@@ -83,25 +81,6 @@ impl<A: Allocator> DynamicArena<A> {
             untidy: Cell::new(false),
             chunks: Chunks::new(backing),
         }
-    }
-
-    /// An arena over `backing` whose first chunk has room for `bytes`.
-    ///
-    /// # Panics
-    /// If `backing` refuses.
-    #[track_caller]
-    pub fn with_capacity_in(bytes: usize, backing: A) -> Self {
-        let Ok(arena) = Self::try_with_capacity_in(bytes, backing) else { out_of_memory(bytes) };
-        arena
-    }
-
-    /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
-    pub fn try_with_capacity_in(bytes: usize, backing: A) -> Result<Self, AllocError> {
-        let arena = Self::new_in(backing);
-        if bytes > 0 {
-            arena.enter(Some(arena.chunks.take_exact(bytes).ok_or(AllocError)?), 0, 0);
-        }
-        Ok(arena)
     }
 
     /// Makes new chunks `bytes` long, a 32-byte header included. By default they double from
@@ -328,12 +307,12 @@ unsafe impl<A: Allocator> Blocks for DynamicArena<A> {
 derive_allocator!([A: Allocator] DynamicArena<A>);
 derive_grow_in_place!([A: Allocator] DynamicArena<A>);
 derive_inspect!([A: Allocator] DynamicArena<A>);
-super::debug_as_stats!([A: Allocator] DynamicArena<A>);
+debug_as_stats!([A: Allocator] DynamicArena<A>);
 
 // SAFETY: every block lies in a chunk in use, and only this arena allocates from those.
 unsafe impl<A: Allocator> Owns for DynamicArena<A> {
     fn owns(&self, block: NonNull<u8>) -> bool {
-        self.chunks.in_use().any(|chunk| super::contains(chunk.data(), block))
+        self.chunks.in_use().any(|chunk| spans(chunk.data(), block))
     }
 }
 

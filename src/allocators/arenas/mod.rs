@@ -30,25 +30,5 @@ pub use {
     virtual_memory::{PositionError, VirtualArena},
 };
 
-const CAPABILITIES: crate::Capabilities = crate::Capabilities {
-    single_frees: false,
-    reset: true,
-    resize_in_place: true,
-    max_block_size: None,
-};
-
-/// Implements `Debug` as the arena's name and statistics: `([generics] Name<parameters>)`.
-macro_rules! debug_as_stats {
-    ([$($generics:tt)*] $name:ident $($parameters:tt)*) => {
-        impl<$($generics)*> core::fmt::Debug for $name $($parameters)* {
-            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-                f.debug_tuple(stringify!($name)).field(&self.stats()).finish()
-            }
-        }
-    };
-}
-use debug_as_stats;
-
-fn contains(region: core::ptr::NonNull<[u8]>, block: core::ptr::NonNull<u8>) -> bool {
-    block.addr().get().wrapping_sub(region.addr().get()) < region.len()
-}
+const CAPABILITIES: crate::Capabilities =
+    crate::Capabilities { single_frees: false, ..super::common::CAPABILITIES };

@@ -13,7 +13,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use allocator_api2::alloc::{AllocError, Allocator};
+use allocator_api2::alloc::Allocator;
 
 use super::checkpoint::{Rewind, checkpoint_methods};
 use super::dynamic::{Grow, Mark};
@@ -21,7 +21,8 @@ use super::local::LocalArena;
 use super::parking::Parking;
 use super::typed::typed_methods;
 use crate::allocators::common::{
-    Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
+    Blocks, capacity_constructors, copy_out, debug_as_stats, derive_allocator, derive_inspect,
+    request,
 };
 use crate::raw::{cursor, lock::Mutex};
 use crate::{Capabilities, DynamicArena, GrowInPlace, Heap, Inspect, Owns, Stats};
@@ -72,20 +73,12 @@ impl SharedArena {
     pub const fn new() -> Self {
         Self::new_in(Heap)
     }
+}
 
+capacity_constructors! {
     /// An arena whose first chunk has room for `bytes`.
-    ///
-    /// # Panics
-    /// If the heap refuses.
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        let Ok(arena) = Self::try_with_capacity(bytes) else { out_of_memory(bytes) };
-        arena
-    }
-
-    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
-    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        DynamicArena::try_with_capacity(bytes).map(|inner| Self::over(inner, None))
+    SharedArena(bytes, backing) {
+        DynamicArena::try_with_capacity_in(bytes, backing).map(|inner| Self::over(inner, None))
     }
 }
 
@@ -216,8 +209,7 @@ impl<A: Allocator> SharedArena<A> {
                 // SAFETY: `grow` is the backing's `grow_in_place`.
                 unsafe { inner.extend_current(layout, grow) };
             }
-            let block = if zeroed { inner.allocate_zeroed(layout) } else { inner.allocate(layout) };
-            block.ok().map(NonNull::cast)
+            request(inner, layout, zeroed)
         })
     }
 
@@ -298,7 +290,7 @@ unsafe impl<A: Allocator> Blocks for SharedArena<A> {
 
 derive_allocator!([A: Allocator] SharedArena<A>);
 derive_inspect!([A: Allocator] SharedArena<A>);
-super::debug_as_stats!([A: Allocator] SharedArena<A>);
+debug_as_stats!([A: Allocator] SharedArena<A>);
 
 // SAFETY: every block is the plain arena's, which only this arena reaches.
 unsafe impl<A: Allocator> Owns for SharedArena<A> {

@@ -16,7 +16,9 @@ use super::bump::Bump;
 use super::checkpoint::{Rewind, checkpoint_methods};
 use super::reservation::Reservation;
 use super::typed::typed_methods;
-use crate::allocators::common::{Blocks, derive_allocator, derive_grow_in_place, derive_inspect};
+use crate::allocators::common::{
+    Blocks, debug_as_stats, derive_allocator, derive_grow_in_place, derive_inspect, spans,
+};
 use crate::raw::{cursor, pages};
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -327,12 +329,12 @@ unsafe impl Blocks for VirtualArena {
 derive_allocator!([] VirtualArena);
 derive_grow_in_place!([] VirtualArena);
 derive_inspect!([] VirtualArena);
-super::debug_as_stats!([] VirtualArena);
+debug_as_stats!([] VirtualArena);
 
 // SAFETY: every block lies in a reservation, and only this arena allocates from those.
 unsafe impl Owns for VirtualArena {
     fn owns(&self, block: NonNull<u8>) -> bool {
-        self.reservations.borrow().iter().any(|each| super::contains(each.reserved(), block))
+        self.reservations.borrow().iter().any(|each| spans(each.reserved(), block))
     }
 }
 

@@ -165,6 +165,13 @@ pub(crate) unsafe fn resize(
     sized(resized, new)
 }
 
+/// Asks another allocator for a block.
+#[inline(always)]
+pub(crate) fn request(from: &impl Allocator, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
+    let block = if zeroed { from.allocate_zeroed(layout) } else { from.allocate(layout) };
+    block.ok().map(NonNull::cast)
+}
+
 /// Asks another allocator to resize its block, in whichever direction the sizes call for.
 ///
 /// # Safety

@@ -8,6 +8,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator};
 
+use super::request;
 use crate::Heap;
 
 /// Bytes that stay in place when this value moves. A borrowed buffer may have any alignment.
@@ -41,9 +42,8 @@ impl<A: Allocator> Buffer<'_, A> {
         backing: A,
     ) -> Result<Self, AllocError> {
         let layout = Layout::from_size_align(len, align).map_err(|_| AllocError)?;
-        let bytes = if zeroed { backing.allocate_zeroed(layout) } else { backing.allocate(layout) };
         Ok(Self {
-            start: bytes?.cast(),
+            start: request(&backing, layout, zeroed).ok_or(AllocError)?,
             len,
             zero_from: Cell::new(if zeroed { 0 } else { len }),
             owner: Some((backing, layout)),
@@ -107,62 +107,20 @@ impl<A: Allocator> Drop for Buffer<'_, A> {
     }
 }
 
-/// The panic of a method whose `try_` twin returned an error.
-#[cold]
-#[track_caller]
-pub(crate) fn out_of_memory(bytes: usize) -> ! {
-    panic!("the allocator could not get {bytes} bytes")
-}
-
 /// Writes the constructors of `Type<'a, A>` from its `const fn over(Buffer<'a, A>) -> Self`.
-///
-/// An owned buffer is aligned to 16, or as in `(Type, align = 4096)`.
 macro_rules! buffer_constructors {
     ($type:ident) => {
-        $crate::allocators::common::buffer_constructors!($type, align = 16);
-    };
-    ($type:ident, align = $align:expr) => {
         impl<'a> $type<'a> {
             /// Works in `buffer`, which may have any length and alignment.
             pub const fn from_buffer(buffer: &'a mut [core::mem::MaybeUninit<u8>]) -> Self {
                 Self::over($crate::allocators::common::Buffer::borrowed(buffer))
             }
-
-            /// Works in a buffer of `bytes` from the heap.
-            ///
-            /// # Panics
-            /// If the heap refuses.
-            #[track_caller]
-            pub fn with_capacity(bytes: usize) -> Self {
-                Self::with_capacity_in(bytes, $crate::Heap)
-            }
-
-            /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
-            pub fn try_with_capacity(bytes: usize) -> Result<Self, $crate::AllocError> {
-                Self::try_with_capacity_in(bytes, $crate::Heap)
-            }
         }
 
-        impl<A: $crate::Allocator> $type<'_, A> {
-            /// Works in a buffer of `bytes` from `backing`.
-            ///
-            /// # Panics
-            /// If `backing` refuses.
-            #[track_caller]
-            pub fn with_capacity_in(bytes: usize, backing: A) -> Self {
-                match Self::try_with_capacity_in(bytes, backing) {
-                    Ok(allocator) => allocator,
-                    Err(_) => $crate::allocators::common::out_of_memory(bytes),
-                }
-            }
-
-            /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
-            pub fn try_with_capacity_in(
-                bytes: usize,
-                backing: A,
-            ) -> Result<Self, $crate::AllocError> {
-                $crate::allocators::common::Buffer::owned(bytes, $align, false, backing)
-                    .map(Self::over)
+        $crate::allocators::common::capacity_constructors! {
+            /// Works in a buffer of `bytes`.
+            $type<'_>(bytes, backing) {
+                $crate::allocators::common::Buffer::owned(bytes, 16, false, backing).map(Self::over)
             }
         }
     };

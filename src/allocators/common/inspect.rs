@@ -40,6 +40,10 @@ pub struct Capabilities {
     pub max_block_size: Option<usize>,
 }
 
+/// Those of an allocator that supports everything.
+pub(crate) const CAPABILITIES: Capabilities =
+    Capabilities { single_frees: true, reset: true, resize_in_place: true, max_block_size: None };
+
 /// Statistics, capabilities and a self-check, for code that is generic over allocators.
 ///
 /// Each allocator also has `stats` and `capabilities` as inherent methods.
@@ -110,3 +114,15 @@ macro_rules! derive_inspect {
     };
 }
 pub(crate) use derive_inspect;
+
+/// Implements `Debug` as the allocator's name and statistics: `([generics] Name<parameters>)`.
+macro_rules! debug_as_stats {
+    ([$($generics:tt)*] $name:ident $($parameters:tt)*) => {
+        impl<$($generics)*> core::fmt::Debug for $name $($parameters)* {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.stats()).finish()
+            }
+        }
+    };
+}
+pub(crate) use debug_as_stats;

@@ -23,21 +23,36 @@
 //! `Blocks` and derives `Allocator` for `&T` alone.
 //!
 //! One that can tell its blocks by address also implements [`Owns`].
+//!
+//! Those that reuse single blocks build on [`ChunkList`], [`Source`], [`FreeStack`] and [`Usage`].
 
 pub(crate) mod abort;
 mod blocks;
 mod buffer;
+mod capacity;
+mod chunk_list;
+mod free_stack;
 mod in_place;
 mod inspect;
 mod owns;
 pub(crate) mod prefix;
+mod runs;
+mod source;
+mod usage;
 
 pub(crate) use blocks::{
-    Block, Blocks, allocate, copy_out, deallocate, derive_allocator, grow_or_shrink, resize,
+    Block, Blocks, allocate, copy_out, deallocate, derive_allocator, grow_or_shrink, request,
+    resize,
 };
-pub(crate) use buffer::{Buffer, buffer_constructors, out_of_memory};
+pub(crate) use buffer::{Buffer, buffer_constructors};
+pub(crate) use capacity::{capacity_constructors, out_of_memory};
+pub(crate) use chunk_list::ChunkList;
+pub(crate) use free_stack::FreeStack;
 pub use in_place::GrowInPlace;
 pub(crate) use in_place::derive_grow_in_place;
-pub(crate) use inspect::derive_inspect;
+pub(crate) use inspect::{CAPABILITIES, debug_as_stats, derive_inspect};
 pub use inspect::{Capabilities, Inspect, Stats};
 pub use owns::Owns;
+pub(crate) use runs::{expose, spans, widen};
+pub(crate) use source::Source;
+pub(crate) use usage::Usage;

@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::blocks::grow_or_shrink;
+use super::{grow_or_shrink, request};
 
 /// How far a block of `layout` lies from the start of the whole.
 #[inline]
@@ -25,10 +25,10 @@ fn whole_layout<H>(layout: Layout) -> Option<Layout> {
 /// # Safety
 /// `whole` fits `whole_layout(layout)`.
 #[inline]
-unsafe fn expose<H>(whole: NonNull<[u8]>, layout: Layout) -> NonNull<u8> {
+unsafe fn expose<H>(whole: NonNull<u8>, layout: Layout) -> NonNull<u8> {
     whole.expose_provenance();
     // SAFETY: the whole is longer than the offset.
-    unsafe { whole.cast::<u8>().add(offset::<H>(layout)) }
+    unsafe { whole.add(offset::<H>(layout)) }
 }
 
 /// # Safety
@@ -59,10 +59,9 @@ pub(crate) fn allocate<H>(
     layout: Layout,
     zeroed: bool,
 ) -> Option<NonNull<u8>> {
-    let whole = whole_layout::<H>(layout)?;
-    let whole = if zeroed { inner.allocate_zeroed(whole) } else { inner.allocate(whole) };
+    let whole = request(inner, whole_layout::<H>(layout)?, zeroed)?;
     // SAFETY: it was allocated with that layout.
-    Some(unsafe { expose::<H>(whole.ok()?, layout) })
+    Some(unsafe { expose::<H>(whole, layout) })
 }
 
 /// # Safety
@@ -100,6 +99,6 @@ pub(crate) unsafe fn resize<H>(
     unsafe {
         let (start, layout) = whole::<H>(block, old);
         let resized = grow_or_shrink(inner, start, layout, whole_layout::<H>(new)?);
-        Some(expose::<H>(resized.ok()?, new))
+        Some(expose::<H>(resized.ok()?.cast(), new))
     }
 }

@@ -7,11 +7,13 @@ use core::fmt;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use allocator_api2::alloc::{AllocError, Allocator};
+use allocator_api2::alloc::Allocator;
 
 use super::slots::Slots;
-use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
-use crate::allocators::parts::{CAPABILITIES, Source, widen};
+use crate::allocators::common::{
+    Blocks, Buffer, CAPABILITIES, Source, capacity_constructors, derive_allocator, derive_inspect,
+    widen,
+};
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Equal slots, allocated and freed in constant time and in any order.
@@ -54,19 +56,13 @@ impl<'a> Pool<'a> {
     pub const fn from_buffer(slot: Layout, buffer: &'a mut [MaybeUninit<u8>]) -> Self {
         Self::over(slot, Source::fixed(Buffer::borrowed(buffer)))
     }
+}
 
-    /// As many slots as fit in one buffer of `bytes` from the heap.
-    ///
-    /// # Panics
-    /// If the heap refuses.
-    #[track_caller]
-    pub fn with_capacity(slot: Layout, bytes: usize) -> Self {
-        Self::with_capacity_in(slot, bytes, Heap)
-    }
-
-    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
-    pub fn try_with_capacity(slot: Layout, bytes: usize) -> Result<Self, AllocError> {
-        Self::try_with_capacity_in(slot, bytes, Heap)
+capacity_constructors! {
+    /// As many slots as fit in one buffer of `bytes`.
+    Pool<'_>([slot: Layout], bytes, backing) {
+        let buffer = Buffer::owned(bytes, slot_align(slot), false, backing)?;
+        Ok(Self::over(slot, Source::fixed(buffer)))
     }
 }
 
@@ -74,28 +70,6 @@ impl<'a, A: Allocator> Pool<'a, A> {
     /// Slots for `slot`, in chunks that it takes from `backing` as it needs them.
     pub const fn new_in(slot: Layout, backing: A) -> Self {
         Self::over(slot, Source::growing(backing))
-    }
-
-    /// As many slots as fit in one buffer of `bytes` from `backing`.
-    ///
-    /// # Panics
-    /// If `backing` refuses.
-    #[track_caller]
-    pub fn with_capacity_in(slot: Layout, bytes: usize, backing: A) -> Self {
-        let Ok(pool) = Self::try_with_capacity_in(slot, bytes, backing) else {
-            out_of_memory(bytes)
-        };
-        pool
-    }
-
-    /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
-    pub fn try_with_capacity_in(
-        slot: Layout,
-        bytes: usize,
-        backing: A,
-    ) -> Result<Self, AllocError> {
-        let buffer = Buffer::owned(bytes, slot_align(slot), false, backing)?;
-        Ok(Self::over(slot, Source::fixed(buffer)))
     }
 
     const fn over(slot: Layout, source: Source<'a, A>) -> Self {
@@ -128,7 +102,7 @@ impl<'a, A: Allocator> Pool<'a, A> {
     }
 
     /// What the pool supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         Capabilities { max_block_size: Some(self.max_size), ..CAPABILITIES }
     }
 

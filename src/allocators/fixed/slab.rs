@@ -5,7 +5,6 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::fmt;
 use core::ptr::{self, NonNull};
 
 use allocator_api2::alloc::{AllocError, Allocator};
@@ -14,9 +13,9 @@ use super::size_classes::{DEFAULT_SIZES, SLAB, SizeClasses};
 use super::slots::Slots;
 use crate::allocators::arenas::typed::typed_methods;
 use crate::allocators::common::{
-    Blocks, copy_out, derive_allocator, derive_inspect, out_of_memory,
+    Blocks, CAPABILITIES, ChunkList, Usage, copy_out, debug_as_stats, derive_allocator,
+    derive_inspect, out_of_memory, widen,
 };
-use crate::allocators::parts::{CAPABILITIES, ChunkList, Usage, widen};
 use crate::{Capabilities, Heap, Owns, Sanitized, SizeClassError, SlabReport, Stats, Vec};
 
 /// Size classes cut from 16 KiB slabs. Frees are reused, and a drop releases everything.
@@ -167,7 +166,7 @@ impl<A: Allocator> Slab<A> {
     }
 
     /// What the slab supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         CAPABILITIES
     }
 
@@ -299,6 +298,7 @@ unsafe impl<A: Allocator> Blocks for Slab<A> {
 
 derive_allocator!([A: Allocator] Slab<A>);
 derive_inspect!([A: Allocator] Slab<A>);
+debug_as_stats!([A: Allocator] Slab<A>);
 
 // SAFETY: the blocks lie in the chunks, which only this slab uses.
 unsafe impl<A: Allocator> Owns for Slab<A> {
@@ -308,14 +308,8 @@ unsafe impl<A: Allocator> Owns for Slab<A> {
     }
 }
 
-impl Default for Slab {
+impl<A: Allocator + Default> Default for Slab<A> {
     fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<A: Allocator> fmt::Debug for Slab<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Slab").field("stats", &self.stats()).finish_non_exhaustive()
+        Self::new_in(A::default())
     }
 }

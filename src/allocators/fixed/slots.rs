@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use crate::allocators::parts::{FreeStack, widen};
+use crate::allocators::common::{FreeStack, widen};
 use crate::raw::cursor::padding;
 
 /// A run is cut as it is used, so its pages are not touched before they are needed.

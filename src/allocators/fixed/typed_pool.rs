@@ -110,7 +110,7 @@ impl<'a, T, A: Allocator> TypedPool<'a, T, A> {
     }
 
     /// What the pool supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         self.pool.capabilities()
     }
 
@@ -121,9 +121,9 @@ impl<'a, T, A: Allocator> TypedPool<'a, T, A> {
 
 derive_inspect!([T, A: Allocator] TypedPool<'_, T, A>);
 
-impl<T> Default for TypedPool<'_, T> {
+impl<T, A: Allocator + Default> Default for TypedPool<'_, T, A> {
     fn default() -> Self {
-        Self::new()
+        Self::new_in(A::default())
     }
 }
 

@@ -1,7 +1,6 @@
 //! `Buddy`: power-of-two blocks in one buffer.
 
 use core::alloc::Layout;
-use core::fmt;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
@@ -9,8 +8,10 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::buddy_tree::{BuddyTree, MIN_BLOCK, PAGE, buffer_len, origin_of};
 use super::recent::{DEPTH, Recent};
-use crate::allocators::common::{Blocks, Buffer, derive_allocator, derive_inspect, out_of_memory};
-use crate::allocators::parts::{CAPABILITIES, Usage};
+use crate::allocators::common::{
+    Blocks, Buffer, CAPABILITIES, Usage, capacity_constructors, debug_as_stats, derive_allocator,
+    derive_inspect,
+};
 use crate::raw::cursor::{align_up, padding, worst_case};
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -56,40 +57,18 @@ impl<'a> Buddy<'a> {
     pub const fn from_buffer(buffer: &'a mut [MaybeUninit<u8>]) -> Self {
         Self::over(Buffer::borrowed(buffer))
     }
-
-    /// Has `bytes` for blocks, from the heap.
-    ///
-    /// # Panics
-    /// If the heap refuses.
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self::with_capacity_in(bytes, Heap)
-    }
-
-    /// Like [`with_capacity`](Self::with_capacity), but a refusal is an error.
-    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        Self::try_with_capacity_in(bytes, Heap)
-    }
 }
 
-impl<'a, A: Allocator> Buddy<'a, A> {
-    /// Has `bytes` for blocks, from `backing`.
-    ///
-    /// # Panics
-    /// If `backing` refuses.
-    #[track_caller]
-    pub fn with_capacity_in(bytes: usize, backing: A) -> Self {
-        let Ok(buddy) = Self::try_with_capacity_in(bytes, backing) else { out_of_memory(bytes) };
-        buddy
-    }
-
-    /// Like [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
-    pub fn try_with_capacity_in(bytes: usize, backing: A) -> Result<Self, AllocError> {
+capacity_constructors! {
+    /// Has `bytes` for blocks.
+    Buddy<'_>(bytes, backing) {
         let span = align_up(bytes, MIN_BLOCK).ok_or(AllocError)?;
         let align = span.clamp(MIN_BLOCK, PAGE).next_power_of_two();
         Buffer::owned(buffer_len(span), align, false, backing).map(Self::over)
     }
+}
 
+impl<'a, A: Allocator> Buddy<'a, A> {
     const fn over(buffer: Buffer<'a, A>) -> Self {
         Self { usage: Usage::new(), recent: Recent::new(), tree: BuddyTree::new(), buffer }
     }
@@ -106,7 +85,7 @@ impl<'a, A: Allocator> Buddy<'a, A> {
     }
 
     /// What the allocator supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         CAPABILITIES
     }
 
@@ -201,16 +180,11 @@ unsafe impl<A: Allocator> Blocks for Buddy<'_, A> {
 
 derive_allocator!([A: Allocator] Buddy<'_, A>);
 derive_inspect!([A: Allocator] Buddy<'_, A>);
+debug_as_stats!([A: Allocator] Buddy<'_, A>);
 
 // SAFETY: the blocks lie in the buffer, which only this allocator uses.
 unsafe impl<A: Allocator> Owns for Buddy<'_, A> {
     fn owns(&self, block: NonNull<u8>) -> bool {
         self.buffer.contains(block)
-    }
-}
-
-impl<A: Allocator> fmt::Debug for Buddy<'_, A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Buddy").field("stats", &self.stats()).finish_non_exhaustive()
     }
 }

@@ -2,7 +2,6 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::fmt;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
@@ -12,9 +11,9 @@ use allocator_api2::alloc::Allocator;
 use super::gaps::GRANULE;
 use super::tlsf::{Tlsf, region_size};
 use crate::allocators::common::{
-    Blocks, Buffer, buffer_constructors, derive_allocator, derive_inspect,
+    Blocks, Buffer, CAPABILITIES, Source, buffer_constructors, debug_as_stats, derive_allocator,
+    derive_inspect,
 };
-use crate::allocators::parts::{CAPABILITIES, Source};
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// A general heap: any size, freed in any order, in bounded time.
@@ -109,7 +108,7 @@ impl<'a, A: Allocator> FreeList<'a, A> {
     }
 
     /// What the heap supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         CAPABILITIES
     }
 
@@ -154,6 +153,7 @@ unsafe impl<A: Allocator> Blocks for FreeList<'_, A> {
 
 derive_allocator!([A: Allocator] FreeList<'_, A>);
 derive_inspect!([A: Allocator] FreeList<'_, A>);
+debug_as_stats!([A: Allocator] FreeList<'_, A>);
 
 // SAFETY: the blocks lie in the regions, which only this heap uses.
 unsafe impl<A: Allocator> Owns for FreeList<'_, A> {
@@ -162,14 +162,8 @@ unsafe impl<A: Allocator> Owns for FreeList<'_, A> {
     }
 }
 
-impl Default for FreeList<'_> {
+impl<A: Allocator + Default> Default for FreeList<'_, A> {
     fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<A: Allocator> fmt::Debug for FreeList<'_, A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FreeList").field("stats", &self.stats()).finish_non_exhaustive()
+        Self::new_in(A::default())
     }
 }

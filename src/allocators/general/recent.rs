@@ -6,7 +6,7 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use crate::allocators::parts::FreeStack;
+use crate::allocators::common::FreeStack;
 use crate::raw::cursor::is_aligned;
 
 /// The greatest depth where time is bounded.

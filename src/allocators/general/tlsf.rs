@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::gaps::{GRANULE, Gaps, MIN_BLOCK};
 use super::recent::{DEPTH, Recent};
 use super::regions::{REGION_OVERHEAD, Regions};
-use crate::allocators::parts::{Usage, expose, widen};
+use crate::allocators::common::{Usage, expose, widen};
 use crate::raw::cursor::align_down;
 
 /// Blocks of fewer granules than this are kept unmerged for a while.

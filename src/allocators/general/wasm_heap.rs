@@ -3,14 +3,14 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::arch::wasm32::{memory_grow, memory_size};
 use core::cell::Cell;
-use core::fmt;
 use core::ptr::{self, NonNull};
 
 use super::gaps::{GRANULE, MIN_BLOCK};
 use super::regions::REGION_OVERHEAD;
 use super::tlsf::{Tlsf, block_size, region_size};
-use crate::allocators::common::{Blocks, derive_allocator, derive_inspect};
-use crate::allocators::parts::CAPABILITIES;
+use crate::allocators::common::{
+    Blocks, CAPABILITIES, debug_as_stats, derive_allocator, derive_inspect,
+};
 use crate::{Capabilities, Stats};
 
 const PAGE: usize = 64 << 10;
@@ -127,7 +127,7 @@ impl WasmHeap {
     }
 
     /// What the heap supports.
-    pub fn capabilities(&self) -> Capabilities {
+    pub const fn capabilities(&self) -> Capabilities {
         Capabilities { reset: false, ..CAPABILITIES }
     }
 
@@ -191,6 +191,7 @@ unsafe impl Blocks for WasmHeap {
 
 derive_allocator!([] WasmHeap);
 derive_inspect!([] WasmHeap);
+debug_as_stats!([] WasmHeap);
 
 fn or_null(block: Option<NonNull<u8>>) -> *mut u8 {
     block.map_or(ptr::null_mut(), NonNull::as_ptr)
@@ -230,11 +231,5 @@ unsafe impl GlobalAlloc for WasmHeap {
 impl Default for WasmHeap {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl fmt::Debug for WasmHeap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WasmHeap").field("stats", &self.stats()).finish_non_exhaustive()
     }
 }

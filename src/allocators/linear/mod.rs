@@ -8,15 +8,9 @@ mod ring;
 mod rollback;
 mod scratch;
 mod span;
-mod spills;
 mod stacks;
 mod tag;
 
 pub use rollback::RollbackStack;
 pub use scratch::Scratch;
 pub use stacks::{DoubleStack, HighEnd, LowEnd, OutOfOrder, SmallStack, Stack};
-
-use crate::Capabilities;
-
-const CAPABILITIES: Capabilities =
-    Capabilities { single_frees: true, reset: true, resize_in_place: true, max_block_size: None };

@@ -7,15 +7,18 @@
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::hint::cold_path;
+use core::iter;
 use core::num::NonZero;
 use core::ptr::NonNull;
-use core::{fmt, iter};
 
-use allocator_api2::alloc::Allocator;
+use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::lane::Lane;
 use super::tag::{Tag, WordAbove};
-use crate::allocators::common::{Blocks, copy_out, derive_allocator, derive_inspect};
+use crate::allocators::common::{
+    Blocks, CAPABILITIES, capacity_constructors, copy_out, debug_as_stats, derive_allocator,
+    derive_inspect, request,
+};
 use crate::raw::cursor::worst_case;
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -119,6 +122,16 @@ impl RollbackStack {
 /// The top and the limit of a stack with no current chunk. No block ends there.
 const NOWHERE: NonNull<u8> = NonNull::without_provenance(NonZero::<usize>::MIN);
 
+capacity_constructors! {
+    /// A stack whose first chunk has room for a block of `bytes`, aligned to a word.
+    RollbackStack(bytes, backing) {
+        let layout = Layout::array::<u8>(bytes).map_err(|_| AllocError)?;
+        let stack = Self::new_in(backing).with_chunk_size(Chunk::size_for(layout));
+        stack.enter(stack.add_chunk(layout, false).ok_or(AllocError)?);
+        Ok(stack)
+    }
+}
+
 impl<A: Allocator> RollbackStack<A> {
     /// A stack over `backing`. It allocates nothing until it is used.
     pub const fn new_in(backing: A) -> Self {
@@ -146,11 +159,16 @@ impl<A: Allocator> RollbackStack<A> {
         self
     }
 
-    /// Makes a stack with no blocks keep at most `bytes` of chunks, instead of 32 MiB.
+    /// The stack after [`set_retention`](Self::set_retention).
     #[must_use]
     pub const fn with_retention(mut self, bytes: usize) -> Self {
-        self.retention = bytes;
+        self.set_retention(bytes);
         self
+    }
+
+    /// Makes a stack with no blocks keep at most `bytes` of chunks, instead of 32 MiB.
+    pub const fn set_retention(&mut self, bytes: usize) {
+        self.retention = bytes;
     }
 
     /// Frees every block. Chunks go back as if the blocks had been freed singly.
@@ -168,7 +186,7 @@ impl<A: Allocator> RollbackStack<A> {
 
     /// What a stack supports.
     pub const fn capabilities(&self) -> Capabilities {
-        super::CAPABILITIES
+        CAPABILITIES
     }
 
     #[inline(always)]
@@ -259,8 +277,7 @@ impl<A: Allocator> RollbackStack<A> {
         let halved = |&size: &usize| (size > needed).then(|| needed.max(size / 2));
         iter::successors(Some(wanted), halved).find_map(|size| {
             let layout = Layout::from_size_align(size, WordAbove::SIZE).ok()?;
-            let allocate = if zeroed { A::allocate_zeroed } else { A::allocate };
-            let chunk = Chunk(allocate(&self.backing, layout).ok()?.cast());
+            let chunk = Chunk(request(&self.backing, layout, zeroed)?.cast());
             let again = size.min(self.returned.get());
             self.returned.update(|returned| returned - again);
             self.missed.update(|missed| missed.saturating_add(again));
@@ -451,6 +468,7 @@ unsafe impl<A: Allocator> Blocks for RollbackStack<A> {
 
 derive_allocator!([A: Allocator] RollbackStack<A>);
 derive_inspect!([A: Allocator] RollbackStack<A>);
+debug_as_stats!([A: Allocator] RollbackStack<A>);
 
 // SAFETY: every block lies in a chunk, and the chunks are this value's alone.
 unsafe impl<A: Allocator> Owns for RollbackStack<A> {
@@ -470,11 +488,5 @@ impl<A: Allocator> Drop for RollbackStack<A> {
 impl<A: Allocator + Default> Default for RollbackStack<A> {
     fn default() -> Self {
         Self::new_in(A::default())
-    }
-}
-
-impl<A: Allocator> fmt::Debug for RollbackStack<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RollbackStack").field(&self.stats()).finish()
     }
 }

@@ -2,16 +2,15 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::fmt;
 use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
 use super::ring::Ring;
-use super::spills::Spills;
 use crate::allocators::common::abort::abort;
 use crate::allocators::common::{
-    Blocks, Buffer, buffer_constructors, copy_out, derive_allocator, derive_inspect,
+    Blocks, Buffer, CAPABILITIES, ChunkList, buffer_constructors, copy_out, debug_as_stats,
+    derive_allocator, derive_inspect,
 };
 use crate::{Capabilities, Heap, Stats};
 
@@ -45,7 +44,8 @@ pub struct Scratch<'a, A: Allocator = Heap, B: Allocator = Heap> {
     /// The ring's lead up to which there is no new peak. Worked out again after a wrap or a spill.
     peak_lead: Cell<isize>,
     spill_count: Cell<usize>,
-    spills: Spills<B>,
+    /// Each spilled block is a chunk.
+    spills: ChunkList<B>,
     buffer: Buffer<'a, A>,
 }
 
@@ -61,7 +61,7 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
     /// The ring opens at the first request, since a `const` constructor cannot see an address.
     const fn with_parts(buffer: Buffer<'a, A>, backup: B) -> Self {
         let ring = Ring::closed(buffer.start());
-        let spills = Spills::new(backup);
+        let spills = ChunkList::new(backup);
         Self {
             ring,
             peak: Cell::new(0),
@@ -89,7 +89,7 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
     pub fn reset(&mut self) {
         self.note_peak();
         self.ring.clear();
-        self.spills.clear();
+        self.spills.recycle(|_| false);
     }
 
     /// How many requests have gone to the backup. A reset does not lower it.
@@ -100,18 +100,18 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
     /// The bytes used, the bytes held, and the most ever used. Spilled blocks count in each.
     pub fn stats(&self) -> Stats {
         self.note_peak();
-        let reserved = self.buffer.len() + self.spills.bytes();
+        let reserved = self.buffer.len() + self.spills.reserved();
         Stats { used: self.used(), reserved, peak: self.peak.get() }
     }
 
     /// What a ring supports.
     pub const fn capabilities(&self) -> Capabilities {
-        super::CAPABILITIES
+        CAPABILITIES
     }
 
     #[inline(always)]
     fn used(&self) -> usize {
-        self.ring.used() + self.spills.bytes()
+        self.ring.used() + self.spills.reserved()
     }
 
     #[inline(always)]
@@ -133,7 +133,7 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
         // SAFETY: the buffer is kept beside the ring, and only the ring writes to it.
         unsafe { self.ring.open(self.buffer.len()) };
         let Some(block) = self.ring.push_anywhere(layout) else {
-            let block = self.admit_spill(self.spills.allocate(layout, zeroed)?);
+            let block = self.admit_spill(self.spills.push(layout, zeroed)?);
             self.note_spill(layout);
             return Some(block);
         };
@@ -203,7 +203,7 @@ unsafe impl<A: Allocator, B: Allocator> Blocks for Scratch<'_, A, B> {
         } else {
             core::hint::cold_path();
             // SAFETY: likewise.
-            unsafe { self.spills.free(block) }
+            unsafe { self.spills.remove(block, layout) }
         }
     }
 
@@ -230,7 +230,7 @@ unsafe impl<A: Allocator, B: Allocator> Blocks for Scratch<'_, A, B> {
         // SAFETY: the caller's contract. A refusal leaves the block as it was.
         unsafe {
             let spilled = !self.buffer.contains(block);
-            let resized = spilled.then(|| self.spills.resize(block, new)).flatten();
+            let resized = spilled.then(|| self.spills.resize(block, old, new)).flatten();
             resized.map(|block| self.admit_spill(block)).or_else(|| copy_out(self, block, old, new))
         }
     }
@@ -238,9 +238,4 @@ unsafe impl<A: Allocator, B: Allocator> Blocks for Scratch<'_, A, B> {
 
 derive_allocator!([A: Allocator, B: Allocator] Scratch<'_, A, B>);
 derive_inspect!([A: Allocator, B: Allocator] Scratch<'_, A, B>);
-
-impl<A: Allocator, B: Allocator> fmt::Debug for Scratch<'_, A, B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Scratch").field(&self.stats()).finish()
-    }
-}
+debug_as_stats!([A: Allocator, B: Allocator] Scratch<'_, A, B>);

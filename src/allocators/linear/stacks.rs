@@ -12,7 +12,8 @@ use allocator_api2::alloc::Allocator;
 use super::span::{End, Span};
 use super::tag::{Byte, WordAbove, WordBelow};
 use crate::allocators::common::{
-    Blocks, Buffer, buffer_constructors, derive_allocator, derive_inspect,
+    Blocks, Buffer, CAPABILITIES, buffer_constructors, debug_as_stats, derive_allocator,
+    derive_inspect,
 };
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -226,7 +227,7 @@ macro_rules! derive_stack {
 
             /// What a stack supports.
             pub const fn capabilities(&self) -> Capabilities {
-                super::CAPABILITIES
+                CAPABILITIES
             }
 
             fn scan(&self) {
@@ -242,15 +243,10 @@ macro_rules! derive_stack {
             }
         }
 
-        impl<A: Allocator> fmt::Debug for $type<'_, A> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_tuple(stringify!($type)).field(&self.stats()).finish()
-            }
-        }
-
         buffer_constructors!($type);
         derive_from_end!([A: Allocator] $type<'_, A>);
         derive_inspect!([A: Allocator] $type<'_, A>);
+        debug_as_stats!([A: Allocator] $type<'_, A>);
     };
 }
 

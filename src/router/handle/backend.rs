@@ -5,6 +5,7 @@ use core::any::Any;
 use core::ptr::NonNull;
 
 use crate::Allocator;
+use crate::allocators::common::{grow_or_shrink, request};
 use crate::router::node::GRANULE;
 
 /// Every block is aligned to a granule at least, since that is the unit of a claim.
@@ -30,13 +31,7 @@ where
     for<'a> &'a A: Allocator,
 {
     fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
-        let layout = aligned(layout)?;
-        let block = if zeroed {
-            Allocator::allocate_zeroed(&self, layout)
-        } else {
-            Allocator::allocate(&self, layout)
-        };
-        block.ok().map(NonNull::cast)
+        request(&self, aligned(layout)?, zeroed)
     }
 
     unsafe fn free(&self, block: NonNull<u8>, layout: Layout) {
@@ -46,14 +41,7 @@ where
 
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
         let (old, new) = (aligned(old)?, aligned(new)?);
-        // SAFETY: as in `free`, and the sizes are in the order that each call needs.
-        let resized = unsafe {
-            if new.size() >= old.size() {
-                Allocator::grow(&self, block, old, new)
-            } else {
-                Allocator::shrink(&self, block, old, new)
-            }
-        };
-        resized.ok().map(NonNull::cast)
+        // SAFETY: as in `free`.
+        unsafe { grow_or_shrink(&self, block, old, new) }.ok().map(NonNull::cast)
     }
 }

@@ -63,6 +63,9 @@ fn on_eight_threads(work: impl Fn(u64) + Sync) {
         }
     });
 }
+conformance_over_backing!(survives_a_backing_for_its_capacity, |backing| {
+    SharedArena::try_with_capacity_in(5000, backing).ok()
+});
 
 #[test]
 fn threads_follow_the_model_through_both_kinds_of_cursor() {

@@ -141,3 +141,14 @@ fn a_resize_that_the_backing_refuses_keeps_the_block() {
         assert_eq!(stack.stats().used, 0);
     }
 }
+
+#[test]
+fn a_capacity_is_ready_at_once_and_is_kept() {
+    let backing = Backing::new();
+    let stack = RollbackStack::with_capacity_in(100_000, backing.clone());
+    backing.set_limit(0);
+    for _ in 0..2 {
+        assert!(Model::new(&stack).allocate(layout(100_000, 8), false));
+    }
+    assert!(RollbackStack::try_with_capacity(usize::MAX).is_err());
+}

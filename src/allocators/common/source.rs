@@ -6,8 +6,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::{ChunkList, expose, spans};
-use crate::allocators::common::Buffer;
+use super::{Buffer, ChunkList, expose, spans};
 
 /// Each new chunk doubles the total, within these bounds.
 const FIRST_CHUNK: usize = 4 << 10;

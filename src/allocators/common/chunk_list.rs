@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use allocator_api2::alloc::Allocator;
 
-use super::{expose, spans, widen};
+use super::{expose, grow_or_shrink, request, spans, widen};
 
 type Link = Option<NonNull<Trailer>>;
 
@@ -52,10 +52,7 @@ impl<A: Allocator> ChunkList<A> {
 
     /// Takes a new chunk from the backing.
     pub(crate) fn push(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
-        let whole = with_trailer(layout)?;
-        let backing = &self.backing;
-        let chunk = if zeroed { backing.allocate_zeroed(whole) } else { backing.allocate(whole) };
-        let start = chunk.ok()?.cast();
+        let start = request(&self.backing, with_trailer(layout)?, zeroed)?;
         // SAFETY: the backing has just allocated it with a trailer.
         unsafe { self.link(start, layout) };
         Some(start)
@@ -98,13 +95,7 @@ impl<A: Allocator> ChunkList<A> {
         let (start, from) = unsafe { self.unlink(chunk, old) };
         let mut unlinked = Unlinked(self, start, old);
         // SAFETY: the backing allocated `start` with the layout `from`.
-        let resized = unsafe {
-            if to.size() >= from.size() {
-                self.backing.grow(start, from, to)
-            } else {
-                self.backing.shrink(start, from, to)
-            }
-        };
+        let resized = unsafe { grow_or_shrink(&self.backing, start, from, to) };
         (unlinked.1, unlinked.2) = (resized.ok()?.cast(), new);
         Some(unlinked.1)
     }
