@@ -31,13 +31,14 @@ pub(crate) const fn align_down(at: usize, align: usize) -> usize {
 
 /// Where the lowest block of `layout` in `cursor..limit` starts. Needs `cursor <= limit`.
 #[inline(always)]
+#[cfg(any(test, all(feature = "std", any(unix, windows))))]
 pub(crate) const fn fit_up(cursor: usize, limit: usize, layout: Layout) -> Option<usize> {
     let padding = padding(cursor, layout.align());
     // A layout's size plus less than its alignment is at most `isize::MAX`.
     if padding + layout.size() <= limit - cursor { Some(cursor + padding) } else { None }
 }
 
-/// [`fit_up`] for inclusive bounds: `last` is the last byte taken and `limit` the last on offer.
+/// `fit_up` for inclusive bounds: `last` is the last byte taken and `limit` the last on offer.
 /// Gives the block's last byte. Needs `last <= limit`. This form aligns in one instruction.
 #[inline(always)]
 pub(crate) const fn bump(last: usize, limit: usize, layout: Layout) -> Option<usize> {
