@@ -14,7 +14,7 @@
 //! The gap that was cut or merged last is *open*: it is in no bin, and two fields describe it in
 //! place of its own words and tags. A run of requests, or of frees side by side, only moves those.
 //!
-//! On wasm32, where code is downloaded, the longer steps are not inlined.
+//! On wasm32, where code is downloaded, the longer steps are not inlined and `carve` is left out.
 
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
@@ -27,6 +27,8 @@ const WORD: usize = size_of::<usize>();
 pub(super) const GRANULE: usize = 8;
 /// The smallest gap with links, and so the smallest block.
 pub(super) const MIN_BLOCK: usize = 4 * WORD;
+
+const CARVES: bool = cfg!(not(target_family = "wasm"));
 
 const NO_GAP: u8 = 0;
 const GAP_BELOW: u8 = 1;
@@ -115,6 +117,8 @@ pub(super) struct Gaps {
     /// Both are `NONE`, or the open gap lies between them. The tags at its ends mean nothing.
     open_start: Cell<Edge>,
     open_end: Cell<Edge>,
+    /// Until a gap is freed or filed, `take` would choose the open one for this size and larger.
+    open_wins_from: Cell<usize>,
     /// Kept so that `scan` can account for every byte.
     crumb_bytes: Cell<usize>,
     bins: Bins<{ BINS / usize::BITS as usize }>,
@@ -126,7 +130,8 @@ unsafe impl Send for Gaps {}
 impl Gaps {
     pub(super) const fn new() -> Self {
         let (open_start, open_end) = (Cell::new(Edge::NONE), Cell::new(Edge::NONE));
-        Self { open_start, open_end, crumb_bytes: Cell::new(0), bins: Bins::new() }
+        let open_wins_from = Cell::new(usize::MAX);
+        Self { open_start, open_end, open_wins_from, crumb_bytes: Cell::new(0), bins: Bins::new() }
     }
 
     #[inline(always)]
@@ -154,8 +159,27 @@ impl Gaps {
                 self.align_open(align);
             } else {
                 self.open_start.get().set_tag(NO_GAP);
+                self.set_open_wins_from(size);
             }
             Some(self.cut_open(size))
+        }
+    }
+
+    /// `take` for an alignment up to a granule, if that would only go on cutting the open gap.
+    #[inline(always)]
+    pub(super) fn carve(&self, size: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the open gap starts at a boundary, and holds the block.
+        (CARVES && size >= self.open_wins_from.get() && size < self.open_size()).then(|| unsafe {
+            let block = self.open_start.replace(self.open_start.get().up(size));
+            block.set_tag(NO_GAP);
+            NonNull::new_unchecked(block.0)
+        })
+    }
+
+    #[inline(always)]
+    fn set_open_wins_from(&self, size: usize) {
+        if CARVES {
+            self.open_wins_from.set(size);
         }
     }
 
@@ -223,6 +247,7 @@ impl Gaps {
     #[cfg_attr(not(target_family = "wasm"), inline)]
     pub(super) unsafe fn release(&self, block: *mut u8, size: usize) {
         let (start, end) = (Edge(block), Edge(block).up(size));
+        self.set_open_wins_from(usize::MAX);
         // SAFETY: both are boundaries, and neither is an end of the open gap when its tag is read.
         unsafe {
             if start == self.open_end.get() {
@@ -319,6 +344,7 @@ impl Gaps {
     /// A gap that is not open starts at `gap`.
     #[inline(never)]
     unsafe fn reopen(&self, gap: Edge) {
+        self.set_open_wins_from(usize::MAX);
         // SAFETY: the caller's contract.
         unsafe {
             self.open(gap, gap);
@@ -332,6 +358,7 @@ impl Gaps {
     /// There is such a multiple in the gap, and a block is cut from there next.
     #[inline(never)]
     unsafe fn align_open(&self, align: usize) {
+        self.set_open_wins_from(usize::MAX);
         let start = self.open_start.get();
         let skipped = padding(start.0.addr(), align);
         self.open_start.set(start.up(skipped));

@@ -73,18 +73,28 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
         grow: impl Fn(Layout) -> bool,
     ) -> Option<NonNull<u8>> {
         let size = block_size(layout);
-        let block = match self.recent.take(size / GRANULE, layout.align()) {
-            Some(block) => block,
-            None => self.cut(layout, grow)?,
-        };
+        let block = (self.recent.take(size / GRANULE, layout.align()))
+            .or_else(|| self.carve(size, layout.align()))
+            .or_else(|| self.cut(layout, grow))?;
         self.usage.add(size);
         Some(block)
+    }
+
+    /// What `cut` does for most of a run of requests, in a few instructions.
+    #[inline(always)]
+    fn carve(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        (align <= GRANULE && !self.is_careful()).then(|| self.gaps.carve(size))?
+    }
+
+    #[inline(always)]
+    fn is_careful(&self) -> bool {
+        BOUNDED && self.usage.used() >= self.careful_from.get()
     }
 
     #[inline(never)]
     fn cut(&self, layout: Layout, grow: impl Fn(Layout) -> bool) -> Option<NonNull<u8>> {
         let (size, align) = (block_size(layout), layout.align());
-        if BOUNDED && self.usage.used() >= self.careful_from.get() {
+        if self.is_careful() {
             core::hint::cold_path();
             self.merge_if_filling();
             if size / GRANULE >= SMALL_CLASSES
