@@ -80,10 +80,11 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
         Some(block)
     }
 
-    /// What `cut` does for most of a run of requests, in a few instructions.
+    /// What `cut` does for most of a run of small requests, in a few instructions.
     #[inline(always)]
     fn carve(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        (align <= GRANULE && !self.is_careful()).then(|| self.gaps.carve(size))?
+        (size / GRANULE < SMALL_CLASSES && align <= GRANULE && !self.is_careful())
+            .then(|| self.gaps.carve(size))?
     }
 
     #[inline(always)]
