@@ -163,3 +163,42 @@ fn a_capacity_is_all_usable_or_an_error() {
 fn bumpalo_works_as_a_backing() {
     crate::conformance::model::run(&DynamicArena::new_in(&bumpalo::Bump::new()), 0);
 }
+
+#[test]
+fn a_chunk_taken_from_inside_the_backing_is_reset_too() {
+    use std::alloc::Layout;
+    use std::cell::{Cell, OnceCell};
+    use std::ptr::NonNull;
+    use std::rc::{Rc, Weak};
+
+    use tacit_alloc::{AllocError, Allocator, Heap};
+
+    /// Allocates from its own arena once, as a subscriber to a backing's events might.
+    #[derive(Default)]
+    struct Reentrant(Rc<OnceCell<Weak<DynamicArena<Self>>>>, Cell<bool>);
+
+    // SAFETY: the blocks are the heap's.
+    unsafe impl Allocator for Reentrant {
+        fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+            if !self.1.replace(true) {
+                self.0.get().unwrap().upgrade().unwrap().alloc([0_u8; 400]);
+            }
+            Heap.allocate(layout)
+        }
+
+        unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+            // SAFETY: the caller's contract.
+            unsafe { Heap.deallocate(block, layout) }
+        }
+    }
+
+    let backing = Reentrant::default();
+    let way_back = Rc::clone(&backing.0);
+    let arena = Rc::new(DynamicArena::new_in(backing));
+    way_back.set(Rc::downgrade(&arena)).unwrap();
+    arena.alloc(0_u8);
+    let mut arena = Rc::into_inner(arena).unwrap();
+    assert_eq!(arena.stats().used, 401);
+    arena.reset();
+    assert_eq!(arena.stats().used, 0);
+}
