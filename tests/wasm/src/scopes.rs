@@ -5,7 +5,7 @@ use std::arch::wasm32::memory_size;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tacit_alloc::{
-    Arena, Handle, Heap, ScopeAllocator, Slab, Temp, runtime, temp_guard, with_allocator,
+    Arena, Handle, Heap, Inspect, ScopeAllocator, Slab, Temp, runtime, temp_guard, with_allocator,
 };
 
 use crate::HEAP;
@@ -52,6 +52,7 @@ tests! {
             with_allocator!(&Arena::new(), { format!("{n:2000}").trim().to_owned() })
         }));
         assert!(kept.iter().enumerate().all(|(n, text)| *text == n.to_string()));
-        assert!((memory_size::<0>() - before) << 16 < 16 * MIB);
+        let grown = (memory_size::<0>() - before) << 16;
+        assert!(grown < 16 * MIB, "grew by {grown} bytes: {:?}", tacit_alloc::statistics());
     }
 }
