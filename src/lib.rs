@@ -1,4 +1,28 @@
-//! An implicit allocator context for Rust.
+//! An implicit allocator context: the caller chooses the allocator for all the code beneath it.
+//!
+//! ```
+//! use tacit_alloc::{Arena, Implicit, with_allocator};
+//!
+//! #[global_allocator]
+//! static ALLOCATOR: Implicit = Implicit::system();
+//!
+//! #[tacit_alloc::main]
+//! fn main() {
+//!     let mut arena = Arena::new();
+//!     let words: Vec<String> = with_allocator!(&arena, { "a b".split(' ').map(String::from).collect() });
+//!     arena.reset(); // a block lives until it is freed, so `words` is still good
+//!     assert_eq!(words, ["a", "b"]);
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Set a program up | [`Implicit`], [`runtime::run`], [`macro@main`] |
+//! | Choose the allocator for a block | [`with_allocator!`], [`Arena`], [`Handle`], [`Heap`], [`Nil`], [`Panic`] |
+//! | Get scratch memory | [`temp_guard!`], [`Temp`], [`tformat!`] |
+//! | Read the context, or pass it on | [`context`], [`thread`], [`FutureExt`] |
+//! | Allocate explicitly, also without `std` | [`DynamicArena`], [`Stack`], [`Pool`], [`Slab`], [`FreeList`] and their kin |
+//! | See what outlives its scope | [`Arena::reset`], [`statistics`] |
 #![no_std]
 
 extern crate alloc;
