@@ -39,6 +39,8 @@ mod allocators;
 #[cfg(feature = "std")]
 pub mod context;
 #[cfg(feature = "std")]
+mod diagnostics;
+#[cfg(feature = "std")]
 mod macros;
 #[cfg(doctest)]
 mod manual;
@@ -49,6 +51,8 @@ mod router;
 pub use allocator_api2::alloc::{AllocError, Allocator};
 pub use allocator_api2::{self, boxed::Box, vec::Vec};
 pub use allocators::*;
+#[cfg(feature = "std")]
+pub use diagnostics::*;
 #[cfg(feature = "std")]
 pub use macros::main;
 #[cfg(feature = "std")]

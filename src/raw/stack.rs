@@ -7,8 +7,9 @@ use alloc::vec::Vec;
 use core::fmt;
 use std::path::{Path, PathBuf};
 
-/// An unoptimised iterator chain can put some forty frames of std above its caller.
-const DEPTH: usize = 64;
+/// An unoptimised iterator chain can put some forty frames of std above its caller, and a handle
+/// twenty more.
+const DEPTH: usize = 96;
 
 /// Return addresses, innermost first, then zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +17,16 @@ pub(crate) struct CallStack([usize; DEPTH]);
 
 impl CallStack {
     pub(crate) const UNKNOWN: Self = Self([0; DEPTH]);
+
+    /// The stack that has these [`addresses`](Self::addresses).
+    pub(crate) fn of(addresses: &[usize]) -> Self {
+        Self(core::array::from_fn(|depth| addresses.get(depth).copied().unwrap_or(0)))
+    }
+
+    #[inline]
+    pub(crate) fn addresses(&self) -> &[usize] {
+        &self.0[..self.0.partition_point(|&address| address != 0)]
+    }
 
     /// Allocates nothing, and takes no lock that is held while allocating.
     #[inline(never)]
@@ -86,7 +97,7 @@ impl fmt::Display for Location {
 #[derive(Clone, Debug)]
 enum Frame {
     /// std, this crate, or glue between the two.
-    Plumbing,
+    Plumbing(Purpose),
     /// std setting up a new thread, for which no caller can choose an allocator.
     ThreadSetup,
     /// The first function of one of std's threads. Beyond it is only the OS.
@@ -94,16 +105,94 @@ enum Frame {
     Caller(CallSite),
 }
 
+/// What a frame of plumbing says about the block that it allocates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    Unknown,
+    /// std makes it once, for the process or the thread, and keeps it.
+    StdState,
+    /// It is a writer's buffer, which is a test's captured output if `Printing` lies further out.
+    Writing,
+    Printing,
+}
+
+impl Purpose {
+    fn of(name: &str) -> Self {
+        const STATE: [&str; 9] = [
+            "std::io::stdio::stdin",
+            "std::io::stdio::stdout",
+            "std::backtrace_rs::symbolize",
+            "std::panicking::default_hook",
+            "std::sync::mpmc::context",
+            "std::sys::thread_local::destructors",
+            "std::thread::current::",
+            "std::sys::sync::once_box",
+            "backtrace::symbolize::gimli",
+        ];
+        if STATE.iter().any(|path| name.contains(path)) {
+            Self::StdState
+        } else if ["::_print", "::_eprint", "::print_to"]
+            .iter()
+            .any(|function| name.contains("std::io::stdio") && name.contains(function))
+        {
+            Self::Printing
+        } else if name.contains("std::io::") && name.contains("write") {
+            Self::Writing
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 /// Resolves each address once.
 #[derive(Debug, Default)]
 pub(crate) struct Resolver(BTreeMap<usize, Vec<Frame>>);
 
 impl Resolver {
+    fn frames(&mut self, address: usize) -> &[Frame] {
+        self.0.entry(address).or_insert_with(|| resolve(address))
+    }
+
+    /// The callers outside std and this crate, innermost first. One with no symbol is an address.
+    pub(crate) fn callers(&mut self, addresses: &[usize]) -> Vec<CallSite> {
+        let mut callers = Vec::new();
+        for &address in addresses {
+            let frames = self.frames(address);
+            if frames.is_empty() {
+                callers.push(CallSite { address: Some(address), ..CallSite::default() });
+            }
+            callers.extend(frames.iter().filter_map(|frame| match frame {
+                Frame::Caller(site) => Some(site.clone()),
+                _ => None,
+            }));
+        }
+        callers
+    }
+
+    /// Whether std allocated here for itself, so that no caller could free the block.
+    pub(crate) fn is_kept_by_std(&mut self, addresses: &[usize]) -> bool {
+        let (mut is_past_a_caller, mut is_writing) = (false, false);
+        for &address in addresses {
+            for frame in self.frames(address) {
+                match (frame, is_past_a_caller) {
+                    (Frame::Plumbing(Purpose::StdState | Purpose::Printing), false) => return true,
+                    (Frame::Plumbing(Purpose::Writing), false) => is_writing = true,
+                    // The caller was a `Display` or `Debug` that is being printed.
+                    (Frame::Plumbing(Purpose::Printing), true) => return true,
+                    (Frame::Caller(_), _) if !is_writing => return false,
+                    (Frame::Caller(_), _) => is_past_a_caller = true,
+                    _ => {}
+                }
+            }
+        }
+        false
+    }
+
     /// The first caller outside std and this crate, or `None` if std is setting up a thread.
     pub(crate) fn first_caller(&mut self, stack: &CallStack) -> Option<CallSite> {
-        for &address in stack.0.iter().take_while(|&&address| address != 0) {
-            let frames = self.0.entry(address).or_insert_with(|| resolve(address));
-            match frames.iter().find(|frame| !matches!(frame, Frame::Plumbing)) {
+        for &address in stack.addresses() {
+            let frames = self.frames(address);
+            match frames.iter().find(|frame| !matches!(frame, Frame::Plumbing(_))) {
                 Some(Frame::Caller(site)) => return Some(site.clone()),
                 Some(Frame::ThreadSetup) => return None,
                 None if !frames.is_empty() => {}
@@ -129,7 +218,7 @@ fn resolve(address: usize) -> Vec<Frame> {
         } else if is_allocator_shim(name)
             || file.map_or_else(|| is_plumbing_name(name), is_plumbing_file)
         {
-            Frame::Plumbing
+            Frame::Plumbing(Purpose::of(name))
         } else {
             // Zero stands for code that belongs to no one line or column.
             let [line, column] =

@@ -1,0 +1,164 @@
+//! The books of one tracker: its live blocks, its totals, and the figures of each call stack.
+//!
+//! They are kept on `System`, past the global allocator, so that nothing counts them and no call
+//! leads back into the tracker.
+
+use core::alloc::Layout;
+use std::alloc::System;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::sites::{SiteId, Sites};
+use crate::Vec;
+use crate::raw::stack::CallStack;
+
+/// How many frees are remembered, to tell a double free from a foreign address.
+const REMEMBERED: usize = 1024;
+
+/// What a [`Tracking`](crate::Tracking) has seen. Sizes are those requested, in bytes.
+///
+/// ```
+/// use tacit_alloc::{Box, Heap, Tracking};
+///
+/// let tracking = Tracking::new(Heap);
+/// drop(Box::new_in([0_u8; 100], &tracking));
+/// let totals = tracking.totals();
+/// assert_eq!((totals.allocations, totals.live_bytes, totals.peak_bytes), (1, 0, 100));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Blocks handed out.
+    pub allocations: u64,
+    /// Blocks freed singly.
+    pub frees: u64,
+    /// Times that a block grew or shrank.
+    pub resizes: u64,
+    /// The sizes of all allocations, and the new sizes of all resizes.
+    pub allocated_bytes: u64,
+    /// Blocks that are live now.
+    pub live_blocks: usize,
+    /// The sum of their sizes.
+    pub live_bytes: usize,
+    /// The most that `live_bytes` has been.
+    pub peak_bytes: usize,
+    /// Frees and resizes that named no live block, or gave the wrong layout.
+    pub bad_frees: u64,
+    /// Resets of the inner allocator.
+    pub resets: u64,
+}
+
+/// A live block.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub(super) address: usize,
+    pub(super) layout: Layout,
+    /// `None` if stacks are not recorded.
+    pub(super) site: Option<SiteId>,
+}
+
+pub(super) struct Ledger {
+    live: HashTable<Record, System>,
+    pub(super) totals: Totals,
+    pub(super) sites: Sites,
+    /// A ring of addresses.
+    freed: Vec<usize, System>,
+    next_freed: usize,
+}
+
+/// Neighbours in memory are neighbours in the table, which is then as cache-friendly as the heap.
+/// The table takes its position from the low bits and its tag from the top seven.
+#[inline]
+fn hash(address: usize) -> u64 {
+    const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
+    let address = address as u64;
+    let run = (address & !0xFF0).wrapping_mul(SPREAD) >> 32;
+    (address.wrapping_mul(SPREAD) & !0 << 57) | (run + (address >> 4 & 0xFF))
+}
+
+impl Ledger {
+    pub(super) const fn new() -> Self {
+        let totals = Totals {
+            allocations: 0,
+            frees: 0,
+            resizes: 0,
+            allocated_bytes: 0,
+            live_blocks: 0,
+            live_bytes: 0,
+            peak_bytes: 0,
+            bad_frees: 0,
+            resets: 0,
+        };
+        let live = HashTable::new_in(System);
+        Self { live, totals, sites: Sites::new(), freed: Vec::new_in(System), next_freed: 0 }
+    }
+
+    pub(super) fn records(&self) -> impl ExactSizeIterator<Item = Record> {
+        self.live.iter().copied()
+    }
+
+    /// Enters a new block and counts its bytes.
+    #[inline]
+    pub(super) fn open(&mut self, address: usize, layout: Layout, stack: Option<&CallStack>) {
+        let site = stack.map(|stack| self.sites.add(stack, layout.size()));
+        self.attach(Record { address, layout, site });
+        let totals = &mut self.totals;
+        totals.allocated_bytes += layout.size() as u64;
+        totals.live_blocks += 1;
+        totals.live_bytes += layout.size();
+        if totals.live_bytes > totals.peak_bytes {
+            totals.peak_bytes = totals.live_bytes;
+            self.sites.mark_peak();
+        }
+    }
+
+    /// Puts a record in the table, and counts nothing.
+    #[inline]
+    pub(super) fn attach(&mut self, record: Record) {
+        let is_same = |other: &Record| other.address == record.address;
+        match self.live.entry(hash(record.address), is_same, |other| hash(other.address)) {
+            Entry::Vacant(vacant) => _ = vacant.insert(record),
+            // The inner allocator has reclaimed the old block, as by rewinding to a checkpoint.
+            Entry::Occupied(mut stale) => {
+                let stale = core::mem::replace(stale.get_mut(), record);
+                self.close(stale);
+            }
+        }
+    }
+
+    /// Takes a record out of the table, and counts nothing. This comes before the inner allocator
+    /// hears of a free, since another thread may be given the address at once.
+    #[inline]
+    pub(super) fn detach(&mut self, address: usize) -> Option<Record> {
+        let entry = self.live.find_entry(hash(address), |record| record.address == address);
+        Some(entry.ok()?.remove().0)
+    }
+
+    /// Counts the end of a detached block.
+    #[inline]
+    pub(super) fn close(&mut self, record: Record) {
+        self.totals.live_blocks -= 1;
+        self.totals.live_bytes -= record.layout.size();
+        if let Some(site) = record.site {
+            self.sites.remove(site, record.layout.size());
+        }
+        match self.freed.get_mut(self.next_freed) {
+            Some(oldest) => *oldest = record.address,
+            None => self.freed.push(record.address),
+        }
+        self.next_freed = (self.next_freed + 1) % REMEMBERED;
+    }
+
+    pub(super) fn was_freed(&self, address: usize) -> bool {
+        self.freed.contains(&address)
+    }
+
+    /// Ends every block.
+    pub(super) fn reset(&mut self) {
+        let mut live = core::mem::replace(&mut self.live, HashTable::new_in(System));
+        live.drain().for_each(|record| self.close(record));
+        self.live = live;
+        self.totals.resets += 1;
+    }
+}
