@@ -54,19 +54,22 @@ pub use allocators::*;
 #[cfg(feature = "std")]
 pub use diagnostics::*;
 #[cfg(feature = "std")]
-pub use macros::main;
+pub use macros::{main, test};
 #[cfg(feature = "std")]
 #[doc(hidden)]
 pub use tacit_alloc_macros as __macros;
 #[cfg(feature = "std")]
 pub use {
     context::arena::{Arena, ArenaMonitor},
+    context::budget::{Budget, Budgeted, OverBudget},
     context::future::{FutureExt, Scoped},
     context::handle::Handle,
-    context::panic::Panic,
+    context::panic::{Panic, PanicWith},
     context::source::ScopeAllocator,
     context::temp::{Temp, TempArena},
-    router::{ArenaStats, Implicit, Statistics, Survivors, statistics},
+    router::{
+        ArenaStats, Implicit, Policy, Recorder, Statistics, Survivors, Violation, statistics,
+    },
 };
 
 /// The default context, for `main` and for tests.
@@ -105,4 +108,6 @@ pub mod tower {
 pub mod __private {
     pub use crate::context::scope::Scope;
     pub use crate::context::temp::{TempGuard, tformat};
+    pub use crate::diagnostics::no_heap::NoHeap;
+    pub use crate::diagnostics::test::Test;
 }

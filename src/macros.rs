@@ -63,6 +63,39 @@ macro_rules! temp_guard {
     };
 }
 
+/// Runs a block that must call neither the heap nor the OS for memory, and gives its value.
+///
+/// Unlike [`Panic`](crate::Panic) it sees through nested scopes. Frees, resizes, an arena's spills
+/// and this crate's own bookkeeping are all violations, while an
+/// [`Arena::with_capacity`](crate::Arena::with_capacity) that has room is fine. It covers this
+/// thread, and only what goes through Rust's global allocator or this crate: C's `malloc` is
+/// invisible to it.
+///
+/// The block panics as it ends, naming each call site. `no_heap!(policy, { .. })` takes a
+/// [`Policy`](crate::Policy) that aborts on the spot or only records, and may excuse functions by
+/// name. [`permit`](crate::permit) lifts the ban. As in [`with_allocator!`], the block is not a
+/// closure and `.await` is a compile error.
+///
+/// ```
+/// use tacit_alloc::{Arena, no_heap, with_allocator};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// let arena = Arena::with_capacity(64 << 10);
+/// let loudest = no_heap!({
+///     with_allocator!(&arena, { Vec::from([3, -9, 4]).into_iter().map(i32::abs).max() })
+/// });
+/// assert_eq!(loudest, Some(9));
+/// ```
+///
+/// # Panics
+/// Also if `Implicit` is not the global allocator.
+#[macro_export]
+macro_rules! no_heap {
+    ($($arguments:tt)*) => {
+        $crate::__macros::no_heap!($crate $($arguments)*)
+    };
+}
+
 /// Like [`format!`](std::format), but the `String` comes from the temp allocator.
 ///
 /// It is an ordinary `String`, and stays valid if it outlives the guard around it.
@@ -93,3 +126,13 @@ macro_rules! tformat {
 /// }
 /// ```
 pub use tacit_alloc_macros::main;
+
+/// ```
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+/// #[tacit_alloc::test(no_leaks, max_allocations = 1)]
+/// fn joins_in_one_allocation() {
+///     let words = tacit_alloc::permit(|| vec!["a".to_owned(), "b".to_owned()]);
+///     assert_eq!(words.join(" "), "a b");
+/// }
+/// ```
+pub use tacit_alloc_macros::test;

@@ -8,6 +8,10 @@ struct AsyncAndThreads;
 struct Allocators;
 
 #[cfg(feature = "std")]
+#[doc = include_str!("../docs/checks.md")]
+struct Checks;
+
+#[cfg(feature = "std")]
 #[doc = include_str!("../docs/scopes.md")]
 struct Scopes;
 

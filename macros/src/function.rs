@@ -31,6 +31,18 @@ impl Function {
         Ok(Self { head, body })
     }
 
+    /// Replaces the body with what `edit` makes of it, if anything, and says whether it has.
+    pub(crate) fn edit_body(
+        &mut self,
+        edit: impl FnOnce(&[TokenTree]) -> Option<TokenStream>,
+    ) -> bool {
+        let Some(statements) = edit(&Vec::from_iter(self.body.stream())) else { return false };
+        let span = self.body.span();
+        self.body = Group::new(Delimiter::Brace, statements);
+        self.body.set_span(span);
+        true
+    }
+
     /// The same function, with the body that `call` makes from a closure of the old one.
     pub(crate) fn wrap(&self, call: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
         let (head, output) = (&self.head, self.closure_output());

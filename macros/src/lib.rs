@@ -9,8 +9,10 @@ mod crate_path;
 mod error;
 mod function;
 mod main_attribute;
+mod no_heap;
 mod scoped_block;
 mod temp_guard;
+mod test_attribute;
 mod tokens;
 mod with_allocator;
 
@@ -23,6 +25,29 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
     main_attribute::expand(arguments.into(), item.into()).into()
+}
+
+/// Makes a function a test that runs inside `runtime::run`, with checks on what it allocates.
+///
+/// | Option | The test fails if |
+/// |---|---|
+/// | `no_leaks` | a block that it allocated is live at its end |
+/// | `no_allocations` | it allocates on its own thread, from any allocator |
+/// | `max_allocations = N` | it does so more than `N` times |
+///
+/// Code inside `permit` is not checked, nor is printing, nor a test that fails for another reason.
+/// It goes above or below `#[tokio::test]` and `#[should_panic]`. Under tokio it checks the test's
+/// own future, and looks for leaks once the runtime is gone.
+#[proc_macro_attribute]
+pub fn test(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    test_attribute::expand(arguments.into(), item.into()).into()
+}
+
+/// The back end of `tacit_alloc::no_heap!`, which passes `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn no_heap(input: TokenStream) -> TokenStream {
+    scoped_block::expand(input.into(), no_heap::expand).into()
 }
 
 /// The back end of `tacit_alloc::with_allocator!`, which passes `$crate` first.

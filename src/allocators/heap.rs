@@ -6,11 +6,11 @@ use core::ptr::NonNull;
 use allocator_api2::alloc::{AllocError, Allocator, Global};
 
 #[cfg(feature = "std")]
-use crate::raw::route::past_context;
+use crate::raw::route::to_heap;
 
 /// Without std there is no context to get past.
 #[cfg(not(feature = "std"))]
-fn past_context<R>(f: impl FnOnce() -> R) -> R {
+fn to_heap<R>(f: impl FnOnce() -> R) -> R {
     f()
 }
 
@@ -34,12 +34,12 @@ type Block = Result<NonNull<[u8]>, AllocError>;
 unsafe impl Allocator for Heap {
     #[inline]
     fn allocate(&self, layout: Layout) -> Block {
-        past_context(|| Global.allocate(layout))
+        to_heap(|| Global.allocate(layout))
     }
 
     #[inline]
     fn allocate_zeroed(&self, layout: Layout) -> Block {
-        past_context(|| Global.allocate_zeroed(layout))
+        to_heap(|| Global.allocate_zeroed(layout))
     }
 
     #[inline]
@@ -51,18 +51,18 @@ unsafe impl Allocator for Heap {
     #[inline]
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
         // SAFETY: the caller's contract, for a block from `Global`.
-        past_context(|| unsafe { Global.grow(block, old, new) })
+        to_heap(|| unsafe { Global.grow(block, old, new) })
     }
 
     #[inline]
     unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
         // SAFETY: as in `grow`.
-        past_context(|| unsafe { Global.grow_zeroed(block, old, new) })
+        to_heap(|| unsafe { Global.grow_zeroed(block, old, new) })
     }
 
     #[inline]
     unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Block {
         // SAFETY: as in `grow`.
-        past_context(|| unsafe { Global.shrink(block, old, new) })
+        to_heap(|| unsafe { Global.shrink(block, old, new) })
     }
 }

@@ -3,10 +3,11 @@
 use core::pin::Pin;
 use core::task::{self, Poll};
 
+use super::budget::{Budget, Budgeted};
 use super::capture::{Context, capture};
 use super::source::ScopeAllocator;
 
-/// Gives a future an allocator.
+/// Gives a future an allocator or a budget.
 ///
 /// ```
 /// use tacit_alloc::{Arena, FutureExt};
@@ -27,6 +28,28 @@ pub trait FutureExt: Future + Sized {
     /// that the future spawns do not inherit the allocator.
     fn with_allocator<A: ScopeAllocator>(self, allocator: A) -> Scoped<Self, A> {
         Scoped::new(self, allocator)
+    }
+
+    /// Polls and drops the future under `budget`, and stops it if that is exceeded.
+    ///
+    /// If the budget, or one that it is a child of, goes over its limit during a poll or is over
+    /// it afterwards, the future and any output are dropped as that poll returns, and the result
+    /// is an error. Tasks that the future spawns are under the budget only if they are given it,
+    /// or [the context](Self::in_current_context).
+    ///
+    /// ```
+    /// use tacit_alloc::{Budget, FutureExt};
+    /// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+    ///
+    /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+    /// let budget = Budget::new(1 << 20);
+    /// let greedy = async { std::hint::black_box(vec![0_u8; 2 << 20]) };
+    /// assert_eq!(greedy.with_budget(&budget).await.unwrap_err().used, 2 << 20);
+    /// assert_eq!(budget.used(), 0);
+    /// # });
+    /// ```
+    fn with_budget(self, budget: &Budget) -> Budgeted<Self> {
+        Budgeted::new(self, budget)
     }
 
     /// Makes the future run in the context that is current now, wherever it is polled.
@@ -94,7 +117,6 @@ impl<T, E: Enter> Scoped<T, E> {
         self.inner.as_ref()
     }
 
-    #[cfg(feature = "tower")]
     pub(super) fn scope_mut(self: Pin<&mut Self>) -> &mut E {
         self.project().scope
     }

@@ -18,6 +18,7 @@
 
 pub(crate) mod arena;
 mod bound;
+pub(crate) mod budget;
 mod capture;
 mod frame;
 pub(crate) mod future;

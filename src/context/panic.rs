@@ -5,10 +5,10 @@ use alloc::sync::Arc;
 use super::frame::{Role, Stack};
 use super::routed::{Request, Routed};
 use super::source::{Origin, ScopeAllocator, Source};
-use crate::Heap;
 use crate::allocators::common::derive_allocator;
 use crate::raw::route::past_context;
 use crate::router::{ViolationLog, abort_with_violation, require_installed};
+use crate::{Heap, Policy};
 
 /// Reports every request as a violation.
 ///
@@ -30,15 +30,43 @@ use crate::router::{ViolationLog, abort_with_violation, require_installed};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Panic;
 
+impl Panic {
+    /// `Panic` for a scope, with a choice of what a violation does.
+    pub const fn with(policy: Policy) -> PanicWith {
+        PanicWith(policy)
+    }
+}
+
+/// [`Panic`] under a [`Policy`], from [`Panic::with`].
+///
+/// A thread's first such scope allocates once for itself, and later ones do not.
+///
+/// ```
+/// use tacit_alloc::{Panic, Policy, Recorder, with_allocator};
+/// # #[global_allocator] static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
+///
+/// static LOG: Recorder = Recorder::new();
+/// with_allocator!(Panic::with(Policy::record(&LOG)), { std::hint::black_box(vec![0_u8; 24]) });
+/// assert_eq!(LOG.drain()[0].size(), 24);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct PanicWith(Policy);
+
 impl ScopeAllocator for Panic {
     fn source(&self) -> Source {
+        Self::with(Policy::panic()).source()
+    }
+}
+
+impl ScopeAllocator for PanicWith {
+    fn source(&self) -> Source {
         require_installed("a `Panic` scope");
-        Source(Origin::Panic { log: ViolationLog::new(), is_first: true })
+        Source(Origin::Panic { log: ViolationLog::new(self.0), is_first: true })
     }
 }
 
 /// The scope that made a log reports it. One that joined it does so only after that has ended.
-pub(super) fn end_scope(log: &Arc<ViolationLog>, is_first: bool) {
+pub(crate) fn end_scope(log: &Arc<ViolationLog>, is_first: bool) {
     if is_first {
         log.close();
     }

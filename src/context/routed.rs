@@ -64,7 +64,7 @@ unsafe impl<A: Routed> Blocks for A {
             }
             let moved = NonNull::new(match request {
                 Request::More(_) => self.routed(request, || alloc(new)),
-                Request::Less => crate::raw::route::past_context(|| alloc(new)),
+                Request::Less => crate::raw::route::to_heap(|| alloc(new)),
             })?;
             moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
             self.free_block(block, old);

@@ -6,6 +6,7 @@ use core::pin::{Pin, pin};
 use super::frame::{Frame, Role, Stack};
 use super::source::{Origin, ScopeAllocator, Source};
 use crate::raw::{notice, route};
+use crate::router::observers::{bookkeeping, is_heap_banned};
 use crate::{Heap, router};
 
 /// Makes a source the context's allocator, or with `IS_TEMP` its temp allocator, from
@@ -80,12 +81,17 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
         if self.is_quiet || notice::is_inside_allocator() {
             return;
         }
-        router::drop_retired_allocators();
+        // Chores are not the caller's doing. They wait out a ban on the heap, and are not counted.
+        let may_do_chores = !is_heap_banned();
+        if may_do_chores {
+            bookkeeping(router::drop_retired_allocators);
+        }
         match &self.frame.source.0 {
             Origin::Panic { log, is_first } => super::panic::end_scope(log, *is_first),
             // These may be in use by a subscriber, or by code that must not wait for one.
             Origin::Heap | Origin::Nil => {}
-            _ => emit_notices(),
+            _ if may_do_chores => bookkeeping(emit_notices),
+            _ => {}
         }
     }
 }

@@ -15,6 +15,7 @@ use super::seat::Entry;
 use super::source::{Origin, ScopeAllocator, Source};
 use crate::allocators::common::derive_allocator;
 use crate::raw::route::past_context;
+use crate::router::payer;
 use crate::{DynamicArena, Survivors};
 
 const DEFAULT_SIZE: usize = 4 << 20;
@@ -205,12 +206,11 @@ impl ThreadTemp {
     #[cold]
     fn limit_retained(&self, region: &mut Region, may_keep: bool) {
         let others = self.retained.get() - region.retained;
-        region.arena.set_retention(if may_keep {
-            self.size.get().saturating_sub(others)
-        } else {
-            0
-        });
+        let share = self.size.get().saturating_sub(others);
+        // What a budget has paid for would stay on its bill, and serve other work.
+        region.arena.set_retention(if may_keep && !payer::is_set() { share } else { 0 });
         region.arena.reset();
+        region.arena.set_retention(share);
         region.retained = region.arena.stats().reserved;
         self.retained.set(others + region.retained);
     }

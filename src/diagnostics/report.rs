@@ -66,7 +66,6 @@ pub struct Leak {
 
 impl Report {
     /// A report of blocks given as size, alignment and stack. `verb` is what they did.
-    #[allow(dead_code)]
     pub(crate) fn from_records(
         verb: &'static str,
         records: impl IntoIterator<Item = (usize, usize, CallStack)>,

@@ -20,6 +20,8 @@ pub(crate) enum Kind {
     Unchosen,
     /// Asks `Implicit` to show that it is installed.
     Probe,
+    /// Stands in for the chosen route on the fast path, and is never chosen itself.
+    Diverted,
 }
 
 /// A bump cursor, and what stands behind it.
@@ -75,19 +77,76 @@ pub(crate) static NIL: Roomless = Roomless::new(Kind::Nil);
 /// The route of a thread with no context.
 pub(crate) static DEFAULT: Roomless =
     Roomless::new(if HAS_DEFAULT_FEATURE { Kind::Unchosen } else { Kind::Heap });
+pub(crate) static DIVERTED: Roomless = Roomless::new(Kind::Diverted);
+/// Two more ways to the heap, which no scope has: for this crate's own use, and for `Heap`.
 static BYPASS: Roomless = Roomless::new(Kind::Heap);
+static EXPLICIT: Roomless = Roomless::new(Kind::Heap);
 
 pub(crate) const HAS_DEFAULT_FEATURE: bool =
     cfg!(any(feature = "default-to-panic", feature = "default-to-nil"));
 
+/// How a layer above keeps watch on a thread.
+#[derive(Debug)]
+pub(crate) struct Diversion {
+    /// Is told the old route and the new, and gives the one for the fast path.
+    pub(crate) switch: unsafe fn(NonNull<Route>, NonNull<Route>) -> NonNull<Route>,
+    /// Is told of each call to the OS for pages, with their length.
+    pub(crate) os_call: fn(usize),
+}
+
+struct Routes {
+    /// The chosen route, or [`DIVERTED`].
+    fast: Cell<NonNull<Route>>,
+    chosen: Cell<NonNull<Route>>,
+    diversion: Cell<Option<&'static Diversion>>,
+}
+
 std::thread_local! {
-    static CURRENT: Cell<NonNull<Route>> = const { Cell::new(DEFAULT.route()) };
+    static ROUTES: Routes = const {
+        Routes {
+            fast: Cell::new(DEFAULT.route()),
+            chosen: Cell::new(DEFAULT.route()),
+            diversion: Cell::new(None),
+        }
+    };
 }
 
 /// This thread's route. It is valid until the thread next changes it.
 #[inline(always)]
 pub(crate) fn current() -> NonNull<Route> {
-    CURRENT.get()
+    ROUTES.with(|routes| routes.chosen.get())
+}
+
+/// The route that the fast path tries. It is valid as long as the current one.
+#[inline(always)]
+pub(crate) fn fast() -> NonNull<Route> {
+    ROUTES.with(|routes| routes.fast.get())
+}
+
+#[inline(always)]
+fn diversion() -> Option<&'static Diversion> {
+    ROUTES.with(|routes| routes.diversion.get())
+}
+
+#[inline(always)]
+pub(crate) fn is_diverted() -> bool {
+    diversion().is_some()
+}
+
+/// # Safety
+/// `switch` gives its second argument, or a static route with no room.
+pub(crate) unsafe fn divert(diversion: Option<&'static Diversion>) {
+    ROUTES.with(|routes| routes.diversion.set(diversion));
+    // SAFETY: the route stays as it is.
+    unsafe { set(current()) };
+}
+
+/// Says that this thread is about to ask the OS about `len` bytes of pages.
+#[inline]
+pub(crate) fn note_os_call(len: usize) {
+    if let Some(diversion) = diversion() {
+        (diversion.os_call)(len);
+    }
 }
 
 /// # Safety
@@ -95,7 +154,26 @@ pub(crate) fn current() -> NonNull<Route> {
 /// until another route is set.
 #[inline(always)]
 pub(crate) unsafe fn set(route: NonNull<Route>) {
-    CURRENT.with(|current| current.set(route));
+    if let Some(diversion) = diversion() {
+        // SAFETY: the caller's contract.
+        return unsafe { set_diverted(route, diversion) };
+    }
+    ROUTES.with(|routes| {
+        routes.chosen.set(route);
+        routes.fast.set(route);
+    });
+}
+
+/// # Safety
+/// As for [`set`].
+#[cold]
+#[inline(never)]
+unsafe fn set_diverted(route: NonNull<Route>, diversion: &Diversion) {
+    ROUTES.with(|routes| {
+        routes.fast.set(DIVERTED.route());
+        // SAFETY: the old route is valid until this returns, and the new one from now on.
+        routes.fast.set(unsafe { (diversion.switch)(routes.chosen.replace(route), route) });
+    });
 }
 
 /// Runs `f` with `route` as this thread's route.
@@ -124,7 +202,8 @@ pub(crate) unsafe fn via<R>(route: NonNull<Route>, f: impl FnOnce() -> R) -> R {
     f()
 }
 
-/// Runs `f` with this thread's requests going to the heap, whatever the context says.
+/// Runs `f` with this thread's requests going to the heap, whatever the context says. They count as
+/// this crate's own bookkeeping.
 #[inline(always)]
 pub(crate) fn past_context<R>(f: impl FnOnce() -> R) -> R {
     // SAFETY: the route is static, and no scope has it.
@@ -135,13 +214,25 @@ pub(crate) fn past_context<R>(f: impl FnOnce() -> R) -> R {
 /// do afterwards.
 #[inline(always)]
 pub(crate) fn keeping_bypass<R>(f: impl FnOnce() -> R) -> R {
-    let was_bypassed = current() == BYPASS.route();
+    let was_bypassed = is_past_context();
     let result = f();
     if was_bypassed {
         // SAFETY: the route is static.
         unsafe { set(BYPASS.route()) };
     }
     result
+}
+
+#[inline(always)]
+pub(crate) fn is_past_context() -> bool {
+    current() == BYPASS.route()
+}
+
+/// Like [`past_context`], for requests that are the user's.
+#[inline(always)]
+pub(crate) fn to_heap<R>(f: impl FnOnce() -> R) -> R {
+    // SAFETY: the route is static, and no scope has it.
+    unsafe { via(EXPLICIT.route(), f) }
 }
 
 /// The route that is the first field of `owner`, with provenance over the whole `Arc`.

@@ -234,7 +234,7 @@ fn resolve(address: usize) -> Vec<Frame> {
 
 /// `#[global_allocator]` defines these in the user's file.
 fn is_allocator_shim(name: &str) -> bool {
-    ["__rust_alloc", "__rust_realloc"].iter().any(|shim| name.contains(shim))
+    ["__rust_alloc", "__rust_dealloc", "__rust_realloc"].iter().any(|shim| name.contains(shim))
 }
 
 fn is_plumbing_file(file: &Path) -> bool {
@@ -263,4 +263,24 @@ fn is_plumbing_name(name: &str) -> bool {
     let before_path = name.split("::").next().unwrap_or_default();
     let krate = before_path.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
     krate.is_some_and(|krate| CRATES.contains(&krate))
+}
+
+/// Whether any frame is of a function with one of `names` in its path, as whole segments.
+pub(crate) fn passes_through(stack: &CallStack, names: &[&str]) -> bool {
+    let is_word = |it: Option<char>| it.is_some_and(|it| it.is_alphanumeric() || it == '_');
+    let mut is_found = false;
+    for &address in stack.addresses().iter().take_while(|_| !names.is_empty()) {
+        backtrace::resolve(core::ptr::without_provenance_mut(address), |symbol| {
+            let Some(path) = symbol.name() else { return };
+            // A method's path may be spelled `<Type>::method`.
+            let path = format!("{path:#}").replace(">::", "::");
+            let mut matches = names.iter().flat_map(|&name| path.match_indices(name));
+            is_found |= matches.any(|(at, name)| {
+                !name.is_empty()
+                    && !is_word(path[..at].chars().next_back())
+                    && !is_word(path[at + name.len()..].chars().next())
+            });
+        });
+    }
+    is_found
 }

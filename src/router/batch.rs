@@ -83,6 +83,51 @@ pub(super) unsafe fn free(address: usize, size: usize, origin: Origin) {
     });
 }
 
+/// Like [`try_free`], for a thread that keeps all its batches on the shelf.
+///
+/// # Safety
+/// As for `try_free`, and no batch is off the shelf.
+#[inline(always)]
+pub(super) unsafe fn try_free_on_shelf(address: usize, size: usize) -> bool {
+    BATCHES.with(|batches| {
+        let slot = &batches.slots[slot_of(address)];
+        // SAFETY: the caller's contract, and within reach the chunk is the block's owner.
+        let head = unsafe { push(slot.get().head, address, size, Origin::Block, watch::reach()) };
+        head.map(|head| slot.set(Batch { head, bytes: slot.get().bytes + size })).is_some()
+    })
+}
+
+/// Makes the next free miss the fast path.
+#[inline]
+pub(super) fn shelve() {
+    BATCHES.with(Batches::shelve);
+}
+
+/// Puts a block in front of `head`, if it is within `reach` of it, and gives the new head.
+///
+/// # Safety
+/// As for [`free`], if it is within reach.
+#[inline(always)]
+unsafe fn push(
+    head: *mut u8,
+    address: usize,
+    size: usize,
+    origin: Origin,
+    reach: usize,
+) -> Option<*mut u8> {
+    let link = head.addr() ^ address;
+    // WebAssembly has no kernel, so the heap could have the last page.
+    if link >= reach || (cfg!(target_family = "wasm") && head == NO_HEAD) {
+        return None;
+    }
+    // The caller's pointer may not cover the whole granule. The head covers the chunk.
+    let block = head.with_addr(address);
+    prefetch(block.wrapping_add(PREFETCH_AHEAD));
+    // SAFETY: the block is dead, aligned and at least a granule long.
+    unsafe { block.cast::<Node>().write(Node::new(link, size, origin)) };
+    Some(block)
+}
+
 /// Makes this thread's frees known to their chunks.
 #[inline(always)]
 pub(crate) fn flush() {
@@ -98,16 +143,10 @@ impl Batches {
     /// As for [`free`], if `address` is within `reach` of the head.
     #[inline(always)]
     unsafe fn try_push(&self, address: usize, size: usize, origin: Origin, reach: usize) -> bool {
-        let link = self.head.get().addr() ^ address;
-        // WebAssembly has no kernel, so the heap could have the last page.
-        if link >= reach || (cfg!(target_family = "wasm") && self.head.get() == NO_HEAD) {
+        // SAFETY: the caller's contract.
+        let Some(block) = (unsafe { push(self.head.get(), address, size, origin, reach) }) else {
             return false;
-        }
-        // The caller's pointer may not cover the whole granule. The head covers the chunk.
-        let block = self.head.get().with_addr(address);
-        prefetch(block.wrapping_add(PREFETCH_AHEAD));
-        // SAFETY: the block is dead, aligned and at least a granule long.
-        unsafe { block.cast::<Node>().write(Node::new(link, size, origin)) };
+        };
         self.head.set(block);
         self.bytes.set(self.bytes.get() + size);
         true

@@ -3,6 +3,7 @@
 use allocator_api2::vec::Vec;
 
 use super::chunk::{Class, Held};
+use super::observers::bookkeeping;
 use super::region::{MOST_SPANS, STRIDE};
 use super::{bitset, parked, pool};
 use crate::Heap;
@@ -53,7 +54,7 @@ impl Capacity {
             return None;
         }
         for list in [&mut self.empty, &mut self.filled] {
-            list.try_reserve(self.len + 1 - list.len()).ok()?;
+            bookkeeping(|| list.try_reserve(self.len + 1 - list.len())).ok()?;
         }
         pool::take(Class::Full).inspect(|_| self.len += 1)
     }

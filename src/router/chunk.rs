@@ -2,11 +2,12 @@
 
 use core::cell::Cell;
 use core::ops::Range;
-use core::sync::atomic::AtomicU16;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicPtr, AtomicU16};
 
 use super::granules::{self, PER_WORD};
 use super::node::{DeadList, Node, Origin};
+use super::payer;
 use super::region::{self, RECORD, STRIDE};
 use super::state::{Phase, SharedState, Spliced, State};
 use super::statistics::Survivors;
@@ -51,6 +52,9 @@ pub(super) struct Record {
     /// The holes that its last holder could not use: their sum, and a size that none exceeds.
     pub(super) leftover: AtomicU16,
     pub(super) largest_leftover: AtomicU16,
+    /// The account that all its live blocks are charged to, or null. The holder changes it only
+    /// while nothing is live, and at such times it may name an account that is gone.
+    pub(super) payer: AtomicPtr<()>,
     tally: Tally,
 }
 
@@ -112,6 +116,12 @@ impl Chunk {
         unsafe { &*region::record(self.number()).cast() }
     }
 
+    /// Whether its live blocks have the payer that this thread's new ones would.
+    #[inline]
+    pub(super) fn has_our_payer(self) -> bool {
+        self.record().payer.load(Relaxed) == payer::label()
+    }
+
     /// Adds `list` to the dead list. If the chunk dies of it, the caller gets it.
     ///
     /// # Safety
@@ -170,7 +180,7 @@ impl Held {
         self.record().state.restart(class.capacity(), class.capacity());
     }
 
-    /// Forgets the chunk's past, making all of it room.
+    /// Forgets the chunk's past, making all of it room for this thread's payer.
     ///
     /// # Safety
     /// Nothing in it is live.
@@ -178,6 +188,7 @@ impl Held {
     pub(super) unsafe fn renew(&mut self, capacity: usize) {
         self.record().state.restart(capacity, 0);
         self.record().room.store(capacity as u16, Relaxed);
+        self.record().payer.store(payer::label(), Relaxed);
         self.restart_tally(OlderBlocks::None, 0);
     }
 

@@ -107,6 +107,11 @@ impl Fallback {
         }
     }
 
+    /// Begins a short stay on the heap.
+    pub(super) fn begin(&self) {
+        self.bytes_left.set(STEP);
+    }
+
     pub(super) fn end(&self) {
         self.bytes_left.set(0);
     }

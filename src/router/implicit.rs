@@ -12,7 +12,7 @@ use super::lane::{self, Lane};
 use super::node::{Origin, round_up};
 use super::region::{self, STRIDE};
 use super::violations::ViolationLog;
-use super::{batch, cover, watch};
+use super::{batch, cover, observed, watch};
 use crate::raw::route::{self, Kind, Roomless, Route};
 
 cfg_select! {
@@ -64,9 +64,24 @@ impl<H> Implicit<H> {
 
 /// This thread's route, for the length of one call to the allocator.
 #[inline(always)]
-fn current_route<'call>() -> &'call Route {
+pub(super) fn current_route<'call>() -> &'call Route {
     // SAFETY: whoever set the route keeps it valid until it sets another.
     unsafe { route::current().as_ref() }
+}
+
+/// The route that the fast paths try, for as long.
+#[inline(always)]
+fn fast_route<'call>() -> &'call Route {
+    // SAFETY: it is the current route, or a static one.
+    unsafe { route::fast().as_ref() }
+}
+
+/// Whether a request made now would be recorded by `Panic`.
+pub(crate) fn is_under_panic() -> bool {
+    match current_route().kind {
+        Kind::Unchosen => matches!(cover::current(), cover::Cover::Panic(_)),
+        kind => kind == Kind::Panic,
+    }
 }
 
 #[inline(always)]
@@ -89,7 +104,7 @@ fn ask_context(layout: Layout, zeroed: bool) -> Served {
 #[inline(never)]
 fn permits(size: usize) -> bool {
     match current_route().kind {
-        Kind::Heap | Kind::Lane | Kind::Handle => true,
+        Kind::Heap | Kind::Lane | Kind::Handle | Kind::Diverted => true,
         // Its message must not be lost.
         _ if std::thread::panicking() && current_route().kind != Kind::Probe => true,
         Kind::Nil => false,
@@ -129,7 +144,7 @@ impl<H: GlobalAlloc> Implicit<H> {
     /// As for `alloc`.
     #[inline(always)]
     unsafe fn alloc_by_kind(&self, layout: Layout, zeroed: bool) -> *mut u8 {
-        let kind = current_route().kind;
+        let kind = fast_route().kind;
         // SAFETY: the caller's contract.
         unsafe {
             if kind == Kind::Heap {
@@ -138,8 +153,29 @@ impl<H: GlobalAlloc> Implicit<H> {
             core::hint::cold_path();
             if kind == Kind::Handle {
                 self.alloc_in_handle(layout, zeroed)
+            } else if route::is_diverted() {
+                observed::alloc(&self.heap, layout, zeroed)
             } else {
                 self.alloc_in_context(layout, zeroed)
+            }
+        }
+    }
+
+    /// Serves a request by the current route, even if the fast one is diverted.
+    ///
+    /// # Safety
+    /// As for `alloc`.
+    #[inline(always)]
+    pub(super) unsafe fn serve(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+        // SAFETY: the caller's contract, and a bumped block has the layout's size.
+        unsafe {
+            match lane::bump(current_route(), layout) {
+                Some(block) if zeroed => zero(block, layout),
+                Some(block) => block.as_ptr(),
+                None if current_route().kind == Kind::Handle => {
+                    self.alloc_in_handle(layout, zeroed)
+                }
+                None => self.alloc_in_context(layout, zeroed),
             }
         }
     }
@@ -197,7 +233,9 @@ impl<H: GlobalAlloc> Implicit<H> {
     unsafe fn dealloc_watched(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's contract.
         unsafe {
-            if watch::any_handles() {
+            if watch::any_observers() {
+                observed::dealloc(&self.heap, block, layout)
+            } else if watch::any_handles() {
                 self.dealloc_among_handles(block, layout)
             } else {
                 self.dealloc_by_region(block, layout)
@@ -235,6 +273,20 @@ impl<H: GlobalAlloc> Implicit<H> {
     /// As for `realloc`, with `new` as the new layout.
     #[inline(never)]
     unsafe fn realloc_elsewhere(&self, block: *mut u8, old: Layout, new: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if watch::any_observers() {
+                observed::realloc(&self.heap, block, old, new)
+            } else {
+                self.resize(block, old, new)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `realloc`, with `new` as the new layout.
+    #[inline(always)]
+    pub(super) unsafe fn resize(&self, block: *mut u8, old: Layout, new: Layout) -> *mut u8 {
         let grows = new.size() > old.size();
         if grows
             && !matches!(current_route().kind, Kind::Heap | Kind::Lane | Kind::Handle)
@@ -261,7 +313,7 @@ impl<H: GlobalAlloc> Implicit<H> {
                 return Chunk::around(block.addr()).at(block.addr() % STRIDE);
             }
             let in_lane = current_route().kind == Kind::Lane;
-            let moved = if in_lane { self.alloc(new) } else { self.heap.alloc(new) };
+            let moved = if in_lane { self.serve(new, false) } else { self.heap.alloc(new) };
             if !moved.is_null() {
                 ptr::copy_nonoverlapping(block, moved, old.size());
                 batch::free(block.addr(), old_size, Origin::Block);
@@ -285,7 +337,7 @@ unsafe fn zero(block: NonNull<u8>, layout: Layout) -> *mut u8 {
 unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        match lane::bump(current_route(), layout) {
+        match lane::bump(fast_route(), layout) {
             Some(block) => block.as_ptr(),
             None => {
                 core::hint::cold_path();
@@ -299,7 +351,7 @@ unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract, and a bumped block has the layout's size.
         unsafe {
-            match lane::bump(current_route(), layout) {
+            match lane::bump(fast_route(), layout) {
                 Some(block) => zero(block, layout),
                 None => self.alloc_by_kind(layout, true),
             }
@@ -320,7 +372,7 @@ unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         let sizes = (round_up(layout.size()), round_up(new_size));
-        if let Some(block) = lane::resize_last(current_route(), block.addr(), sizes.0, sizes.1) {
+        if let Some(block) = lane::resize_last(fast_route(), block.addr(), sizes.0, sizes.1) {
             return block;
         }
         // SAFETY: the caller's contract, which makes the new layout valid.

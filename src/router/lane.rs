@@ -17,7 +17,7 @@ use super::parked::Parked;
 use super::pressure::{self, Total};
 use super::statistics::{ArenaStats, Survivors};
 use super::tenancy::Tenancy;
-use super::{batch, pool, thread_exit, watch};
+use super::{batch, payer, pool, thread_exit, watch};
 use crate::raw::route::{Kind, Route};
 
 /// No chunk is started for a larger request: it could leave a third of one unused.
@@ -197,6 +197,12 @@ impl Lane {
         self.route.allocations.get() != self.allocations_at_reset.get()
     }
 
+    /// Takes the cursor's room away and charges for what it has passed, so that the next request
+    /// looks again at who pays.
+    pub(super) fn recall(&self) {
+        self.with_chunks(|chunks, route| chunks.current.iter_mut().for_each(|it| it.recall(route)));
+    }
+
     /// Lets statistics see how far the cursor has come.
     #[inline]
     pub(crate) fn publish_room(&self) {
@@ -224,6 +230,9 @@ impl Lane {
         batch::flush();
         self.allocations_at_reset.set(self.route.allocations.get());
         self.with_chunks(|chunks, route| chunks.end_epoch(route, survivors));
+        if payer::is_set() {
+            self.recall();
+        }
     }
 
     /// Gives up a chunk that is larger than an idle lane needs, if nothing in it is live.
@@ -279,6 +288,18 @@ impl Chunks {
         batch::flush();
         let mut class = Class::holding(size);
         let mut must_sweep = pressure::is_high();
+        if let Some(current) = &mut self.current
+            && !current.chunk().has_our_payer()
+        {
+            if !current.rewind(route) {
+                // Payers may take turns in one lane, and each should go back to its own chunk.
+                must_sweep = true;
+                self.leave_current(route);
+            } else if current.class() >= class {
+                return true;
+            }
+        }
+        let is_first_chunk = self.current.is_none();
         if let Some(current) = &mut self.current {
             let held = current.class();
             // Among many lanes, one that frees as it goes should not come to hold a large chunk.
@@ -307,6 +328,10 @@ impl Chunks {
             self.move_into(route, chunk, true, size)
         } else if must_sweep && let Some(chunk) = self.parked.claim_best(size) {
             self.move_into(route, chunk, false, size)
+        } else if is_first_chunk && payer::is_set() && pressure::is_high() {
+            // Payers cannot fill each other's holes, so many of them could pin any number of chunks.
+            fallback.begin();
+            false
         } else {
             let chunk = pool::take(class).or_else(|| self.parked.claim_best(size));
             chunk.is_some_and(|chunk| self.move_into(route, chunk, false, size))

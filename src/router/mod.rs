@@ -15,10 +15,15 @@ mod holes;
 mod implicit;
 mod lane;
 mod node;
+mod observed;
+pub(crate) mod observers;
 mod owners;
 mod parked;
+pub(crate) mod payer;
+mod policy;
 mod pool;
 mod pressure;
+mod recorder;
 mod region;
 mod report;
 mod retention;
@@ -38,7 +43,10 @@ pub(crate) use handle::{
     try_resize as try_resize_in_handle,
 };
 pub use implicit::Implicit;
-pub(crate) use implicit::{is_installed, require_installed};
+pub(crate) use implicit::{is_installed, is_under_panic, require_installed};
 pub(crate) use lane::Lane;
+pub use policy::Policy;
+pub use recorder::Recorder;
+pub use report::Violation;
 pub use statistics::{ArenaStats, Statistics, Survivors, statistics};
 pub(crate) use violations::{ViolationLog, abort_with_violation};

@@ -7,6 +7,8 @@
 //! A thread only ever asks about a block that it owns. No other thread can mark or unmark that
 //! address meanwhile, so a set bit is stable, and so is the claim around it.
 
+pub(super) mod heap;
+
 use alloc::boxed::Box;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -14,6 +16,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use super::node::GRANULE;
 use crate::Heap;
+use crate::raw::lock::Mutex;
 
 const PAGE: usize = 4096;
 /// Enough for 1 GiB of addresses, or 16 MiB on small targets, before pages share a bucket.
@@ -31,10 +34,14 @@ pub(super) struct Claim {
     /// A handle may hand out an address that it got from another. Its claim is then the deeper one.
     depth: AtomicU32,
     blocks: AtomicU32,
+    /// For the claims of [`heap`], whose owners have none.
+    lock: Mutex<()>,
     starts: [AtomicU64; PAGE / GRANULE / 64],
 }
 
-static TABLE: [AtomicPtr<Claim>; BUCKETS] = [const { AtomicPtr::new(ptr::null_mut()) }; BUCKETS];
+type Table = [AtomicPtr<Claim>; BUCKETS];
+
+static TABLE: Table = [const { AtomicPtr::new(ptr::null_mut()) }; BUCKETS];
 
 #[inline]
 fn claims_at(address: usize) -> impl Iterator<Item = &'static Claim> {
@@ -111,16 +118,17 @@ fn take_claim(
                 .compare_exchange(ptr::null_mut(), owner.as_ptr(), Acquire, Relaxed)
                 .is_ok()
     };
-    let claim =
-        claims_at(address).find(take).or_else(|| Some(insert(spare.take()?, address, owner)))?;
+    let claim = claims_at(address)
+        .find(take)
+        .or_else(|| Some(insert(&TABLE, spare.take()?, address / PAGE, owner)))?;
     claim.depth.store(depth, Relaxed);
     Some(claim)
 }
 
-fn insert(mut claim: Box<Claim>, address: usize, owner: Owner) -> &'static Claim {
-    claim.page = address / PAGE;
+fn insert(table: &Table, mut claim: Box<Claim>, page: usize, owner: Owner) -> &'static Claim {
+    claim.page = page;
     *claim.owner.get_mut() = owner.as_ptr();
-    let bucket = &TABLE[claim.page % BUCKETS];
+    let bucket = &table[claim.page % BUCKETS];
     let claim = Box::into_raw(claim);
     let _ = bucket.fetch_update(AcqRel, Acquire, |first| {
         // SAFETY: the claim is ours until the exchange succeeds, and `first` is never freed.

@@ -1,6 +1,7 @@
 //! Chunks that live blocks pin: letting go of them, finding one worth sweeping, and their death.
 
 use core::cell::Cell;
+use core::ptr::NonNull;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -9,6 +10,8 @@ use allocator_api2::vec::Vec;
 use super::bitset::{WORD, members};
 use super::chunk::{Chunk, Held};
 use super::node::DeadList;
+use super::observers::bookkeeping;
+use super::payer::Account;
 use super::pool;
 use super::pressure::Total;
 use super::region::ChunkSet;
@@ -37,6 +40,10 @@ std::thread_local! {
 /// As for [`Chunk::splice`].
 #[inline]
 pub(super) unsafe fn splice(chunk: Chunk, list: DeadList) {
+    if let Some(payer) = NonNull::new(chunk.record().payer.load(Relaxed)) {
+        // SAFETY: these blocks have been live until now, so they were charged to that account.
+        unsafe { Account::at(payer).credit(list.bytes) };
+    }
     // SAFETY: the caller's contract.
     match unsafe { chunk.splice(list) } {
         (Spliced::Died(phase), Some(chunk)) => {
@@ -110,13 +117,14 @@ impl Ticket {
 }
 
 /// The share of a chunk, in 256ths, that a sweep would make usable for requests of `size` bytes;
-/// or `None` if that is too little to pay for the sweep.
+/// or `None` if that is too little to pay for the sweep, or the chunk is another payer's.
 pub(super) fn promise(chunk: Chunk, state: State, size: usize) -> Option<usize> {
     let record = chunk.record();
     let leftover = usize::from(record.leftover.load(Relaxed));
     let too_small = size > usize::from(record.largest_leftover.load(Relaxed));
     let usable = state.dead().saturating_sub(if too_small { leftover } else { 0 });
-    (usable >= size.max(state.capacity() / 4)).then(|| usable * 256 / state.capacity().max(1))
+    (usable >= size.max(state.capacity() / 4) && chunk.has_our_payer())
+        .then(|| usable * 256 / state.capacity().max(1))
 }
 
 /// Leaves a chunk to whichever lane wants its holes.
@@ -200,7 +208,7 @@ impl Parked {
         if self.tickets.len() == self.tickets.capacity() {
             self.tickets.retain(|ticket| ticket.refresh().is_some());
             // If that fails, there may be room all the same.
-            let _ = self.tickets.try_reserve(self.tickets.len().max(8));
+            let _ = bookkeeping(|| self.tickets.try_reserve(self.tickets.len().max(8)));
         }
         self.tickets.len() < self.tickets.capacity()
     }

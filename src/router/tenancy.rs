@@ -3,6 +3,9 @@
 //! Each byte of the chunk is in exactly one place: in a live block or some thread's batch, on the
 //! dead list, in `holes`, or between the route's cursor and limit. Every function here is given
 //! the route of the lane that has the tenancy.
+//!
+//! The cursor has room in a chunk with a payer only while that payer and this route are the
+//! thread's. So what it has passed is always the thread's payer's to pay for.
 
 use core::ops::Range;
 use core::ptr;
@@ -10,6 +13,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::chunk::{Chunk, Class, Held};
 use super::holes::{self, Holes};
+use super::payer;
 use super::region::STRIDE;
 use super::statistics::Survivors;
 use crate::raw::route::Route;
@@ -108,6 +112,7 @@ impl Tenancy {
         if !self.is_vacant(route) {
             return false;
         }
+        self.charge(route);
         let capacity = self.chunk.state().capacity();
         // SAFETY: every byte is dead or was never handed out.
         unsafe { self.chunk.renew(capacity) };
@@ -135,14 +140,28 @@ impl Tenancy {
 
     #[inline]
     fn advance_start(&mut self, route: &Route) -> (Range<usize>, usize) {
+        self.charge(route);
         let range = offset(route.start.replace(route.cursor.get()))..offset(route.cursor.get());
         let before = core::mem::replace(&mut self.allocations_at_start, route.allocations.get());
         (range, (route.allocations.get() - before) as usize)
     }
 
+    #[inline]
+    pub(super) fn has_payer(&self) -> bool {
+        !self.chunk.record().payer.load(Relaxed).is_null()
+    }
+
+    /// Charges for what the cursor has passed, just before its start moves.
+    #[inline]
+    fn charge(&self, route: &Route) {
+        if self.has_payer() {
+            payer::charge_current(route.cursor.get().addr() - route.start.get().addr());
+        }
+    }
+
     /// Takes back what the cursor has not used.
     #[inline]
-    fn recall(&mut self, route: &Route) {
+    pub(super) fn recall(&mut self, route: &Route) {
         if route.cursor.get().is_null() {
             return;
         }
@@ -160,7 +179,7 @@ impl Tenancy {
     #[inline]
     pub(super) fn lend_hole(&mut self, route: &Route, size: usize) -> bool {
         self.recall(route);
-        self.holes.take(size).map(|hole| self.lend(route, hole)).is_some()
+        self.chunk.has_our_payer() && self.holes.take(size).map(|it| self.lend(route, it)).is_some()
     }
 
     /// Whether the holes are worth too much to leave for one request that fits none of them.

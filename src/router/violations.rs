@@ -1,4 +1,4 @@
-//! Records the requests made under `Panic`, so that its scope can report them as it ends.
+//! Records violations of `Panic` or `no_heap!`, so that the scope can report them as it ends.
 
 use alloc::collections::BTreeMap;
 use alloc::string::String;
@@ -11,6 +11,8 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use std::io::Write;
 
+use super::observers::unseen;
+use super::policy::{Offence, Policy};
 use super::report::{self, Requests, Violations};
 use crate::raw::lock::Mutex;
 use crate::raw::route::{Kind, Roomless, past_context};
@@ -26,6 +28,7 @@ const MOST_STACKS: usize = 1 << 16;
 #[repr(C)]
 pub(crate) struct ViolationLog {
     route: Roomless,
+    policy: Policy,
     is_closed: AtomicBool,
     violations: Mutex<Violations>,
 }
@@ -36,15 +39,16 @@ static PENDING: Mutex<Vec<Arc<ViolationLog>>> = Mutex::new(Vec::new());
 impl ViolationLog {
     /// An open, empty log. Code that must not allocate enters `Panic` over and over, so this is
     /// the thread's last one again if nothing else has it.
-    pub(crate) fn new() -> Arc<Self> {
+    pub(crate) fn new(policy: Policy) -> Arc<Self> {
         std::thread_local!(static LAST: Cell<Option<Arc<ViolationLog>>> = const { Cell::new(None) });
         let reopen = |mut log: Arc<Self>| {
-            *Arc::get_mut(&mut log)?.is_closed.get_mut() = false;
+            let own = Arc::get_mut(&mut log)?;
+            (own.policy, *own.is_closed.get_mut()) = (policy, false);
             Some(log)
         };
         let log = LAST.try_with(Cell::take).ok().flatten().and_then(reopen).unwrap_or_else(|| {
             let (route, violations) = (Roomless::new(Kind::Panic), Mutex::new(BTreeMap::new()));
-            past_context(|| Arc::new(Self { route, is_closed: false.into(), violations }))
+            past_context(|| Arc::new(Self { route, policy, is_closed: false.into(), violations }))
         });
         let _ = LAST.try_with(|last| last.set(Some(Arc::clone(&log))));
         log
@@ -64,8 +68,16 @@ impl ViolationLog {
     /// With `may_be_setup`, nothing is said until the report has found a caller to blame.
     #[cold]
     pub(super) fn record_unless_setup(self: &Arc<Self>, size: usize, may_be_setup: bool) {
-        let mut stack = CallStack::capture();
-        let is_new = past_context(|| {
+        let stack = CallStack::capture();
+        let violation = Requests { may_be_setup, ..self.policy.violation(Offence::Request, size) };
+        if !self.policy.settles(&stack, violation) {
+            self.add(stack, violation);
+        }
+    }
+
+    /// Keeps a violation for the report.
+    pub(super) fn add(self: &Arc<Self>, mut stack: CallStack, violation: Requests) {
+        let is_new = unseen(|| {
             let mut violations = self.violations.lock();
             if violations.is_empty() {
                 PENDING.lock().push(Arc::clone(self));
@@ -73,14 +85,15 @@ impl ViolationLog {
             if violations.len() >= MOST_STACKS && !violations.contains_key(&stack) {
                 stack = CallStack::UNKNOWN;
             }
-            let first = Requests { order: violations.len(), size, count: 0, may_be_setup: true };
+            let first =
+                Requests { order: violations.len(), count: 0, may_be_setup: true, ..violation };
             let requests = violations.entry(stack).or_insert(first);
             requests.count += 1;
-            !may_be_setup && core::mem::take(&mut requests.may_be_setup)
+            !violation.may_be_setup && core::mem::take(&mut requests.may_be_setup)
         });
         fail_at_exit();
-        if is_new {
-            note(size);
+        if is_new && violation.allowed.is_empty() {
+            note(violation);
         }
     }
 
@@ -93,7 +106,7 @@ impl ViolationLog {
         self.is_closed.load(Acquire)
     }
 
-    /// Empties the log into a report. Not for use inside the allocator.
+    /// Empties the log into a report, or aborts with that if the policy says so. Not for use inside the allocator.
     pub(crate) fn take_report(self: &Arc<Self>) -> Option<String> {
         let violations = {
             let mut violations = self.violations.lock();
@@ -103,19 +116,27 @@ impl ViolationLog {
             PENDING.lock().retain(|log| !Arc::ptr_eq(log, self));
             core::mem::take(&mut *violations)
         };
-        past_context(|| report::render(&violations))
+        let report = unseen(|| report::render(&{ violations }))?;
+        if self.policy.aborts() {
+            write_to_stderr(report.as_bytes());
+            std::process::abort();
+        }
+        Some(report)
     }
 }
 
 /// Says at once that there is something to report, since the scope may never end.
-fn note(size: usize) {
+fn note(Requests { offence, size, .. }: Requests) {
     static NOTED: AtomicUsize = AtomicUsize::new(0);
     if NOTED.fetch_add(1, Relaxed) < NOTED_AT_ONCE {
-        let mut line = std::io::Cursor::new([0; 160]);
+        let mut line = std::io::Cursor::new([0; 192]);
+        let (article, scope) =
+            if offence == Offence::Request { ("an", "`Panic`") } else { ("a", "`no_heap!`") };
         let _ = writeln!(
             line,
-            "tacit-alloc: an allocation of {size} bytes under `Panic`; \
-             its caller is named when the scope or the process ends"
+            "tacit-alloc: {article} {} {size} bytes under {scope}; \
+             its caller is named when the scope or the process ends",
+            offence.what()
         );
         write_to_stderr(&line.get_ref()[..line.position() as usize]);
     }
@@ -124,9 +145,12 @@ fn note(size: usize) {
 /// Reports the request that the caller is making, and aborts.
 #[cold]
 pub(crate) fn abort_with_violation(size: usize) -> ! {
-    past_context(|| {
-        let requests = Requests { order: 0, size, count: 1, may_be_setup: false };
-        let report = report::render(&BTreeMap::from([(CallStack::capture(), requests)]));
+    abort_with(&CallStack::capture(), Policy::abort().violation(Offence::Request, size))
+}
+
+pub(super) fn abort_with(stack: &CallStack, violation: Requests) -> ! {
+    unseen(|| {
+        let report = report::render(&BTreeMap::from([(*stack, violation)]));
         write_to_stderr(report.unwrap_or_default().as_bytes());
     });
     std::process::abort()

@@ -1,7 +1,8 @@
 //! The bounds that a free is compared with before anything else.
 //!
-//! The first handle widens them, which is why a program with no handles pays nothing for them. A
-//! thread that is given a handle's block has seen the change, as that came before the block.
+//! The first handle or observer widens them, which is why a program with neither pays nothing for
+//! them. A thread that is given a handle's block, or one with a payer, has seen the change, as that
+//! came before the block.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -16,6 +17,7 @@ struct Bounds {
     start: AtomicUsize,
     len: AtomicUsize,
     any_handles: AtomicBool,
+    any_observers: AtomicBool,
 }
 
 static BOUNDS: Bounds = Bounds {
@@ -23,6 +25,7 @@ static BOUNDS: Bounds = Bounds {
     start: AtomicUsize::new(0),
     len: AtomicUsize::new(0),
     any_handles: AtomicBool::new(false),
+    any_observers: AtomicBool::new(false),
 };
 
 /// A block whose address differs from a chunk's only in bits below this is that chunk's.
@@ -49,6 +52,20 @@ pub(super) fn handles() {
     if !BOUNDS.any_handles.load(Acquire) {
         BOUNDS.len.store(usize::MAX, Release);
         BOUNDS.any_handles.store(true, Release);
+    }
+}
+
+/// False if this thread is not observed, and no heap block is marked with a payer.
+#[inline(always)]
+pub(super) fn any_observers() -> bool {
+    BOUNDS.any_observers.load(Relaxed)
+}
+
+/// From now on the free of any heap block may be of interest.
+pub(super) fn observers() {
+    if !BOUNDS.any_observers.load(Acquire) {
+        BOUNDS.len.store(usize::MAX, Release);
+        BOUNDS.any_observers.store(true, Release);
     }
 }
 

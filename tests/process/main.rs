@@ -2,6 +2,7 @@
 //!
 //! The programs are in `fixture`.
 
+mod checks;
 mod defaults;
 mod figures;
 #[cfg(target_os = "linux")]

@@ -9,6 +9,7 @@ use crate::context::source::{ScopeAllocator, Source};
 use crate::context::values::held::Held;
 use crate::context::{Context, temp};
 use crate::raw::route::past_context;
+use crate::router::payer::Paying;
 
 pin_project_lite::pin_project! {
     /// Hides the whole of the thread's context behind another, until it is dropped.
@@ -18,6 +19,7 @@ pin_project_lite::pin_project! {
         #[pin]
         temp: Option<Scope<'static, true>>,
         values: Option<Held>,
+        paying: Paying,
     }
 }
 
@@ -29,6 +31,7 @@ impl Visit {
             allocator: Scope::of(context.allocator.source(), Role::Root),
             temp: replacement.or_else(temp::hide_frames),
             values: Held::new(&context.values),
+            paying: Paying::new(context.payer.clone()),
         }
     }
 
@@ -39,6 +42,7 @@ impl Visit {
             allocator: Scope::of(allocator, Role::Root),
             temp: temp::hide_frames(),
             values: Held::new(&None),
+            paying: Paying::new(None),
         }
     }
 

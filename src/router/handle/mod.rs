@@ -14,6 +14,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use self::backend::Backend;
 use self::nesting::{Age, Chore};
 pub(crate) use self::retired::drop_retired_allocators;
+use super::observers::bookkeeping;
 use super::owners::{self, Claim};
 use super::{ArenaStats, region, thread_exit, watch};
 use crate::allocators::common::abort::without_unwinding;
@@ -55,7 +56,7 @@ impl Inner {
     #[inline]
     fn is_ready_to_mark(&mut self) -> bool {
         if self.spare_claim.is_none() {
-            self.spare_claim = owners::try_spare();
+            self.spare_claim = bookkeeping(owners::try_spare);
         }
         self.spare_claim.is_some()
     }

@@ -41,6 +41,7 @@ pub(crate) fn record(number: usize) -> *mut u8 {
 
 pub(crate) fn open_span() -> Option<(usize, u32)> {
     let (first, count) = grow()?;
+    crate::raw::route::note_os_call(count * STRIDE);
     // Another thread's growth may have pushed the pages over the end of a span. Those are lost.
     let bits = ((1 << count) - 1) << (first % WORD);
     OURS.insert_all(first / WORD, bits);

@@ -1,0 +1,13 @@
+//! Checks, counts, budgets, leak reports and profiles.
+#![cfg(feature = "std")]
+
+mod attribute;
+mod budgets;
+mod checks;
+mod counts;
+#[cfg(feature = "spans")]
+mod spans;
+mod survivors;
+
+#[global_allocator]
+static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();
