@@ -1,10 +1,14 @@
 //! Runs the examples as a user would.
 #![cfg(feature = "std")]
 
+mod audio;
 mod c_interface;
 mod firmware_heap;
 mod parse;
 mod wipe_secrets;
+// Elsewhere the server would outlive cargo.
+#[cfg(all(feature = "tower", unix))]
+mod tenants;
 
 use std::ffi::OsStr;
 use std::process::Command;
