@@ -25,6 +25,12 @@ pub const CONTENDERS: &[Contender] = &[
     ours("ours-pool", "ours", "pool", "a Handle over a Pool of 24-byte slots"),
     ours("ours-slab", "ours", "slab", "a Handle over a Slab"),
     ours("ours-list", "ours", "free-list", "a Handle over a FreeList"),
+    ours("ours-measure", "ours", "arena-measure", "`ours` inside measure"),
+    ours("ours-budget", "ours", "arena-budget", "`ours` under two nested budgets"),
+    ours("idle-measure", "ours", "bare-measure", "`ours-idle` inside measure"),
+    ours("idle-budget", "ours", "bare-budget", "`ours-idle` under two nested budgets"),
+    ours("ours-roomy", "ours", "roomy", "one Arena with a capacity of 128 MiB"),
+    ours("roomy-no-heap", "ours", "roomy-no-heap", "`ours-roomy` inside no_heap!"),
     peer("glibc", "the system heap"),
     peer("mimalloc", "mimalloc 3"),
     peer("jemalloc", "tikv-jemallocator"),
@@ -58,7 +64,11 @@ impl Contender {
     }
 
     fn binary(&self, group: &Group) -> String {
-        format!("{}{}", self.binary, if group.kind == Kind::Crates { "-crates" } else { "" })
+        format!(
+            "{}{}",
+            self.binary,
+            if matches!(group.kind, Kind::Crates | Kind::Checks) { "-crates" } else { "" }
+        )
     }
 
     fn package(&self) -> &'static str {

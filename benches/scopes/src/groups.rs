@@ -11,6 +11,7 @@ use std::path::Path;
 pub enum Kind {
     Allocation,
     Crates,
+    Checks,
     Handles,
     Entry,
     Threads,
@@ -100,6 +101,14 @@ pub fn all(json: Option<&Path>) -> Result<Vec<Group>> {
             one_size,
         ),
         Group::new("handles-any-size", Kind::Handles, "glibc ours-slab ours-list", any_size),
+        Group::new("checks-arena", Kind::Checks, "ours ours-measure ours-budget", crates(json)?),
+        Group::new(
+            "checks-heap",
+            Kind::Checks,
+            "ours-idle idle-measure idle-budget",
+            crates(json)?,
+        ),
+        Group::new("checks-ban", Kind::Checks, "ours-roomy roomy-no-heap", crates(json)?),
         Group::new("entry", Kind::Entry, each_scope, entry),
         Group::new("threads", Kind::Threads, heaps, threads),
         Group::new("handoff", Kind::Handoff, heaps, handoff),

@@ -24,7 +24,7 @@ pub fn group(group: &Group, profile: Profile, options: &Options) -> Result<Figur
     for row in &group.rows {
         let mut trial = Trial { group, row, profile, checksum: None };
         match group.kind {
-            Kind::Allocation | Kind::Handles | Kind::Crates | Kind::Threads => {
+            Kind::Allocation | Kind::Handles | Kind::Crates | Kind::Checks | Kind::Threads => {
                 trial.warm(1, &mut figures)?
             }
             Kind::Entry => trial.warm(ENTRIES, &mut figures)?,

@@ -31,6 +31,13 @@ impl Verdicts {
         match group.kind {
             Kind::Allocation => self.allocation(time, profile),
             Kind::Crates => self.crates(time),
+            Kind::Checks => {
+                self.mean(time, "ours-measure", "ours", AtMost(1.1));
+                self.mean(time, "idle-measure", "ours-idle", AtMost(1.1));
+                self.mean(time, "roomy-no-heap", "ours-roomy", AtMost(1.1));
+                self.mean(time, "ours-budget", "ours", AtMost(1.15));
+                self.mean(time, "idle-budget", "ours-idle", AtMost(1.15));
+            }
             Kind::Handles => {
                 for ours in ["ours-pool", "ours-slab", "ours-list"] {
                     self.mean(time, ours, "glibc", AtMost(1.0));

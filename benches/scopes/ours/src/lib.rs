@@ -1,5 +1,8 @@
 //! The ways to use our scopes.
 
+mod checks;
+
+use checks::{Banned, Budgeted, Measured, unlimited};
 use scopes_work::{Bare, NewRegion, Region, Suite, Task};
 use std::alloc::Layout;
 use std::hint::black_box;
@@ -14,6 +17,12 @@ pub fn serve(suite: Suite) {
         Some("fresh") => || Box::new(Fresh),
         Some("temp") => || Box::new(Guarded),
         Some("bare") => Bare::boxed,
+        Some("arena-measure") => || Box::new(Measured(LongLived(Arena::new()))),
+        Some("bare-measure") => || Box::new(Measured(Bare)),
+        Some("arena-budget") => || Box::new(Budgeted(LongLived(Arena::new()), unlimited())),
+        Some("bare-budget") => || Box::new(Budgeted(Bare, unlimited())),
+        Some("roomy") => || Box::new(roomy()),
+        Some("roomy-no-heap") => || Box::new(Banned(roomy())),
         Some("pool") => || Box::new(Through(Handle::new(Pool::new(Layout::new::<[u64; 3]>())))),
         Some("slab") => || Box::new(Through(Handle::new(Slab::new()))),
         Some("free-list") => || Box::new(Through(Handle::new(FreeList::new()))),
@@ -42,6 +51,11 @@ impl Region for LongLived {
     fn adopt(&self, task: Task) -> Task {
         Box::pin(task.with_allocator(Arena::new()))
     }
+}
+
+/// One with room for the whole of any scope, as real-time code would have.
+fn roomy() -> LongLived {
+    LongLived(Arena::with_capacity(128 << 20))
 }
 
 /// A new arena for each scope.
