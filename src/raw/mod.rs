@@ -12,3 +12,10 @@ pub(crate) mod pages;
 pub(crate) mod route;
 #[cfg(feature = "std")]
 pub(crate) mod stack;
+#[cfg(all(
+    feature = "std",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_pointer_width = "64"
+))]
+mod unwind;

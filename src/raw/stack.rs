@@ -29,8 +29,20 @@ impl CallStack {
     }
 
     /// Allocates nothing, and takes no lock that is held while allocating.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn capture() -> Self {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+        {
+            let mut stack = Self::UNKNOWN;
+            if super::unwind::walk(&mut stack.0) {
+                return stack;
+            }
+        }
+        Self::ask_the_system()
+    }
+
+    #[inline(never)]
+    fn ask_the_system() -> Self {
         let mut stack = Self::UNKNOWN;
         let mut slots = stack.0.iter_mut();
         // SAFETY: what needs synchronising is symbolication. The system unwinders are thread-safe,
@@ -68,6 +80,12 @@ impl CallSite {
     pub(crate) fn is_unknown(&self) -> bool {
         self.function.is_none() && self.location.is_none()
     }
+
+    /// The function's name, or else the address.
+    #[cfg(feature = "profiles")]
+    pub(crate) fn function_name(&self) -> String {
+        self.function.clone().unwrap_or_else(|| format!("{:#x}", self.address.unwrap_or(0)))
+    }
 }
 
 impl fmt::Display for CallSite {
@@ -76,7 +94,10 @@ impl fmt::Display for CallSite {
             (Some(location), Some(function)) => write!(f, "{location}, in `{function}`"),
             (Some(location), None) => location.fmt(f),
             (None, Some(function)) => write!(f, "in `{function}`"),
-            (None, None) => f.write_str("an unknown caller"),
+            (None, None) => match self.address {
+                Some(address) => write!(f, "at address {address:#x}"),
+                None => f.write_str("an unknown caller"),
+            },
         }
     }
 }
@@ -114,6 +135,8 @@ enum Purpose {
     /// It is a writer's buffer, which is a test's captured output if `Printing` lies further out.
     Writing,
     Printing,
+    /// It calls `main`, a thread's closure or a test.
+    Entry,
 }
 
 impl Purpose {
@@ -131,6 +154,8 @@ impl Purpose {
         ];
         if STATE.iter().any(|path| name.contains(path)) {
             Self::StdState
+        } else if name.contains("__rust_begin_short_backtrace") {
+            Self::Entry
         } else if ["::_print", "::_eprint", "::print_to"]
             .iter()
             .any(|function| name.contains("std::io::stdio") && name.contains(function))
@@ -161,10 +186,13 @@ impl Resolver {
             if frames.is_empty() {
                 callers.push(CallSite { address: Some(address), ..CallSite::default() });
             }
-            callers.extend(frames.iter().filter_map(|frame| match frame {
-                Frame::Caller(site) => Some(site.clone()),
-                _ => None,
-            }));
+            for frame in frames {
+                match frame {
+                    Frame::Caller(site) => callers.push(site.clone()),
+                    Frame::Plumbing(Purpose::Entry) | Frame::ThreadStart => return callers,
+                    _ => {}
+                }
+            }
         }
         callers
     }
