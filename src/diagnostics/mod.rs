@@ -7,6 +7,8 @@ mod logging;
 mod measure;
 pub(crate) mod no_heap;
 mod permit;
+#[cfg(feature = "profiles")]
+mod profile;
 mod report;
 mod sites;
 #[cfg(feature = "spans")]
@@ -23,6 +25,8 @@ pub use logging::Logging;
 pub use measure::{Usage, measure};
 pub use no_heap::{no_heap, no_heap_with};
 pub use permit::permit;
+#[cfg(feature = "profiles")]
+pub use profile::{Metric, Profile, profile};
 pub use report::{Leak, Report};
 #[cfg(feature = "spans")]
 pub use spans::AllocationLayer;

@@ -13,7 +13,7 @@ use crate::raw::stack::CallStack;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SiteId(u32);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Amount {
     pub(super) bytes: u64,
     pub(super) blocks: u64,
@@ -30,6 +30,21 @@ pub(super) struct Figures {
     pub(super) at_peak: Amount,
     /// The sum of the times of death less the sum of the times of birth, wrapping.
     pub(super) lifetimes: u64,
+}
+
+#[cfg(feature = "profiles")]
+impl Figures {
+    /// Adds another site's figures. The two may have been highest at different times, so `most`
+    /// becomes the highest that is certain.
+    pub(super) fn merge(&mut self, other: Self) {
+        let sums = [&mut self.total, &mut self.live, &mut self.at_peak];
+        for (sum, part) in sums.into_iter().zip([other.total, other.live, other.at_peak]) {
+            sum.bytes += part.bytes;
+            sum.blocks += part.blocks;
+        }
+        self.lifetimes = self.lifetimes.wrapping_add(other.lifetimes);
+        self.most = self.most.max(other.most).max(self.live).max(self.at_peak);
+    }
 }
 
 struct Site {
