@@ -8,6 +8,11 @@ mod counts;
 #[cfg(feature = "spans")]
 mod spans;
 mod survivors;
+mod leaks;
+mod logging;
+#[cfg(feature = "profiles")]
+mod profiles;
+mod tracking;
 
 #[global_allocator]
 static ALLOCATOR: tacit_alloc::Implicit = tacit_alloc::Implicit::system();

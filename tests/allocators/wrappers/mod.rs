@@ -1,6 +1,7 @@
 //! The allocators that wrap another.
 
 mod compat;
+mod diagnostic;
 mod fallback;
 mod locked;
 mod sanitized;
