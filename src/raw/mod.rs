@@ -8,6 +8,7 @@ pub(crate) mod lock;
 pub(crate) mod notice;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub(crate) mod pages;
+pub(crate) mod poison;
 #[cfg(feature = "std")]
 pub(crate) mod route;
 #[cfg(feature = "std")]

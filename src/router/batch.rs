@@ -8,6 +8,7 @@ use super::node::{DeadList, Node, Origin};
 use super::region::STRIDE;
 use super::{parked, thread_exit, watch};
 use crate::raw::cache::prefetch;
+use crate::raw::poison;
 
 /// A thread can keep this many chunks from being reused by not flushing.
 const SLOTS: usize = 64;
@@ -124,7 +125,10 @@ unsafe fn push(
     let block = head.with_addr(address);
     prefetch(block.wrapping_add(PREFETCH_AHEAD));
     // SAFETY: the block is dead, aligned and at least a granule long.
-    unsafe { block.cast::<Node>().write(Node::new(link, size, origin)) };
+    unsafe {
+        poison::mark_dead(address, size);
+        poison::write(block.cast(), Node::new(link, size, origin));
+    }
     Some(block)
 }
 
@@ -188,7 +192,8 @@ impl Batches {
         // SAFETY: the block is a chunk's; and it is dead, aligned and at least a granule long.
         let head = unsafe {
             let block = Chunk::around(address).at(offset);
-            block.cast::<Node>().write(Node::new(0, size, origin));
+            poison::mark_dead(address, size);
+            poison::write(block.cast(), Node::new(0, size, origin));
             block
         };
         self.head.set(head);

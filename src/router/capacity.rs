@@ -7,6 +7,7 @@ use super::observers::bookkeeping;
 use super::region::{MOST_SPANS, STRIDE};
 use super::{bitset, parked, pool};
 use crate::Heap;
+use crate::raw::poison;
 
 /// The most filled chunks that one search looks at.
 const LOOK_AT: usize = 256;
@@ -42,6 +43,7 @@ impl Capacity {
         }
         for chunk in self.empty.iter().take_while(|_| self.len == self.most) {
             for offset in (0..STRIDE).step_by(PAGE) {
+                poison::mark_live(chunk.at(offset), 1);
                 // SAFETY: the chunk is held and empty, and its last page starts within its capacity.
                 unsafe { chunk.at(offset).write_volatile(0) };
             }

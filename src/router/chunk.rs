@@ -12,6 +12,7 @@ use super::region::{self, RECORD, STRIDE};
 use super::state::{Phase, SharedState, Spliced, State};
 use super::statistics::Survivors;
 use crate::raw::cache::{LINE, prefetch};
+use crate::raw::poison;
 
 /// How much of a chunk's stride is used. The rest is never touched, so it takes no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,7 +132,9 @@ impl Chunk {
         let tail = self.at(list.tail).cast::<Node>();
         let outcome = self.record().state.splice(list.head, list.bytes, |old_head| {
             // SAFETY: the tail is a node of the caller's until the splice succeeds.
-            unsafe { tail.write(tail.read().with_link(Node::link(list.tail, old_head))) };
+            unsafe {
+                poison::write(tail, poison::read(tail).with_link(Node::link(list.tail, old_head)))
+            };
         });
         (outcome, matches!(outcome, Spliced::Died(_)).then(|| Held(self)))
     }
@@ -237,6 +240,8 @@ impl Held {
     fn marks(&mut self) -> &mut [u64] {
         let capacity = self.state().capacity();
         let (marks, words) = (self.at(capacity).cast::<u64>(), capacity.div_ceil(PER_WORD));
+        // A chunk of a larger class may have had blocks here.
+        poison::mark_live(marks, words * size_of::<u64>());
         // SAFETY: `Class::capacity` leaves these words free, and only the holder uses them.
         unsafe {
             if self.record().tally.older_blocks.replace(OlderBlocks::Some) == OlderBlocks::Only {
@@ -283,7 +288,7 @@ impl Held {
         let (mut dead_blocks, mut dead_bytes) = (0, 0);
         while let Some(offset) = next.filter(|_| walked < bytes) {
             // SAFETY: a spliced node stays as it is until the holder reuses its memory.
-            let node = unsafe { start.add(offset).cast::<Node>().read() };
+            let node = unsafe { poison::read(start.add(offset).cast::<Node>()) };
             // Older nodes are mostly at lower addresses.
             prefetch(start.wrapping_add(offset).wrapping_sub(16 * LINE));
             let is_ours = walked < unseen

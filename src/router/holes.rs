@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::node::{DeadList, GRANULE, Node, Origin};
+use crate::raw::poison;
 
 /// Up to here each size has a bin. Above, each power of two has four.
 pub(super) const EXACT: usize = 256;
@@ -56,7 +57,7 @@ impl Holes {
         let bin = bin_of(hole.len());
         let link = Node::link(hole.start, self.head(bin));
         // SAFETY: the caller's contract.
-        unsafe { self.node(hole.start).write(Node::new(link, hole.len(), Origin::Hole)) };
+        unsafe { poison::write(self.node(hole.start), Node::new(link, hole.len(), Origin::Hole)) };
         self.heads[bin % 64] = hole.start as u16;
         self.filled |= 1 << bin;
         self.bytes += hole.len();
@@ -70,7 +71,7 @@ impl Holes {
             let bin = bins.trailing_zeros() as usize;
             let offset = usize::from(self.heads[bin]);
             // SAFETY: `insert` wrote this node, in memory that is the set's.
-            let node = unsafe { self.node(offset).read() };
+            let node = unsafe { poison::read(self.node(offset)) };
             // Only the request's own bin can have holes that are too small.
             if node.size() >= size {
                 let next = node.next(offset);
@@ -91,7 +92,7 @@ impl Holes {
         while let Some(hole) = self.take(GRANULE) {
             let node = Node::new(Node::link(hole.start, head), hole.len(), Origin::Hole);
             // SAFETY: the hole was the set's.
-            unsafe { self.node(hole.start).write(node) };
+            unsafe { poison::write(self.node(hole.start), node) };
             head = Some(hole.start);
             tail = tail.or(head);
             largest = largest.max(hole.len());

@@ -18,6 +18,7 @@ use super::pressure::{self, Total};
 use super::statistics::{ArenaStats, Survivors};
 use super::tenancy::Tenancy;
 use super::{batch, payer, pool, thread_exit, watch};
+use crate::raw::poison;
 use crate::raw::route::{Kind, Route};
 
 /// No chunk is started for a larger request: it could leave a third of one unused.
@@ -41,6 +42,7 @@ pub(super) fn bump(route: &Route, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the cursor has just passed these granules, and nobody gets them.
         unsafe { batch::free(cursor.addr(), padding, Origin::Offcut) };
     }
+    poison::mark_live(cursor.wrapping_add(padding), round_up(layout.size()));
     // SAFETY: a request is never empty, so the route has room and its cursor is not null.
     Some(unsafe { NonNull::new_unchecked(cursor.wrapping_add(padding)) })
 }
@@ -77,6 +79,7 @@ pub(super) fn resize_last(
     }
     let block = cursor.with_addr(address);
     route.cursor.set(fitting_end(route, block, new)?);
+    poison::mark_resized(block, old, new);
     Some(block)
 }
 

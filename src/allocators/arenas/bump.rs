@@ -6,6 +6,7 @@ use core::ptr::{self, NonNull};
 
 use crate::Stats;
 use crate::raw::cursor;
+use crate::raw::poison;
 
 pub(super) const NO_REGION: NonNull<[u8]> = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
 
@@ -68,6 +69,7 @@ impl Bump {
         let last = self.last.get();
         let last = last.with_addr(cursor::bump(last.addr(), self.limit.get().addr(), layout)?);
         self.last.set(last);
+        poison::mark_live(last.wrapping_sub(layout.size()).wrapping_add(1), layout.size());
         // SAFETY: the block starts above the old `last` and does not wrap, so not at zero.
         Some(unsafe { non_null(last.wrapping_sub(layout.size()).wrapping_add(1)) })
     }
@@ -80,6 +82,7 @@ impl Bump {
     /// Takes the block back if it is the last.
     #[inline(always)]
     pub(super) fn free(&self, block: NonNull<u8>, size: usize) -> bool {
+        poison::mark_dead(block, size);
         let is_last = self.is_last(block, size);
         if is_last {
             self.move_to(self.last.get().with_addr(block.addr().get() - 1));
@@ -91,7 +94,7 @@ impl Bump {
     #[inline(always)]
     pub(super) fn resize(&self, block: NonNull<u8>, old: usize, new: usize) -> Option<NonNull<u8>> {
         if !self.is_last(block, old) {
-            return (new <= old).then_some(block);
+            return (new <= old).then_some(block).inspect(|&it| poison::mark_resized(it, old, new));
         }
         let last = self.last.get();
         if new < old {
@@ -101,6 +104,7 @@ impl Bump {
         } else {
             return None;
         }
+        poison::mark_resized(block, old, new);
         // SAFETY: it is the block's address.
         Some(unsafe { non_null(last.with_addr(block.addr().get())) })
     }
@@ -118,6 +122,10 @@ impl Bump {
     /// Puts the cursor `offset` bytes into the region, which has that many.
     #[inline(always)]
     pub(super) fn seek(&self, offset: usize) {
+        poison::mark_dead(
+            self.floor.get().wrapping_add(1 + offset),
+            self.offset().saturating_sub(offset),
+        );
         self.move_to(self.floor.get().wrapping_add(offset));
     }
 

@@ -9,6 +9,7 @@ use allocator_api2::alloc::Allocator;
 
 use crate::allocators::common::request;
 use crate::raw::cursor;
+use crate::raw::poison;
 
 /// The alignment of a chunk and of its data.
 pub(super) const ALIGN: usize = align_of::<Header>();
@@ -226,6 +227,7 @@ impl<A: Allocator> Chunks<A> {
         let new = self.allowed(size_for(layout).max(old.size()), old.size())?;
         // Off the list while the backing has it, so that the list is whole if the backing panics.
         let chunk = pop(&self.in_use)?;
+        poison::mark_live(chunk.0, old.size());
         let grown = grow(&self.backing, chunk.0.cast(), old, new).map(|start| Chunk(start.cast()));
         push(&self.in_use, grown.unwrap_or(chunk));
         grown?.size.set(new.size());
@@ -235,7 +237,10 @@ impl<A: Allocator> Chunks<A> {
 
     /// Makes the newest chunk spare, and gives the bytes that were used in it.
     pub(super) fn retire_newest(&self) -> usize {
-        pop(&self.in_use).inspect(|&chunk| push(&self.spare, chunk)).map_or(0, |c| c.used.get())
+        let Some(chunk) = pop(&self.in_use) else { return 0 };
+        poison::mark_dead(chunk.data(), chunk.data().len());
+        push(&self.spare, chunk);
+        chunk.used.get()
     }
 
     /// Makes spare every chunk taken since `serial`, and gives the bytes that were used in them.
@@ -277,6 +282,7 @@ impl<A: Allocator> Chunks<A> {
     /// # Safety
     /// The chunk is on no list and holds no live block.
     unsafe fn release(&self, chunk: Chunk) {
+        poison::mark_live(chunk.0, chunk.size.get());
         self.reserved.set(self.reserved() - chunk.size.get());
         // SAFETY: it came from the backing with this layout.
         unsafe { self.backing.deallocate(chunk.0.cast(), chunk.layout()) }

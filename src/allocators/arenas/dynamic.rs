@@ -19,6 +19,7 @@ use crate::allocators::common::{
     derive_grow_in_place, derive_inspect, spans,
 };
 use crate::raw::cursor;
+use crate::raw::poison;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Freeing a smaller block skips the check for a chunk of its own.
@@ -157,6 +158,7 @@ impl<A: Allocator> DynamicArena<A> {
     fn allocate_in_new_chunk(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
         let (chunk, is_zero) = self.chunks.take(layout, zeroed)?;
         let (block, end) = chunk.place(layout)?;
+        poison::mark_live(block, layout.size());
         let follow = chunk.data().len() - end > self.bump.room();
         if follow {
             self.record_current();
@@ -243,6 +245,7 @@ impl<A: Allocator> DynamicArena<A> {
                 })?
             };
         }
+        poison::mark_live(chunk.data(), new.size());
         self.set_used(chunk, new.size());
         Some(chunk.data().cast())
     }
@@ -343,6 +346,7 @@ impl<A: Allocator> Rewind for DynamicArena<A> {
         let in_marked = mark.current.map_or(0, |chunk| chunk.used.get());
         let elsewhere = self.bump.used() - self.chunks.retire_since(mark.serial) - in_marked;
         self.enter(mark.current, mark.offset, elsewhere);
+        poison::mark_dead(self.bump.bounds().0.wrapping_add(1), self.bump.room());
     }
 }
 

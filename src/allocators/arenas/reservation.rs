@@ -4,6 +4,7 @@ use core::ptr::NonNull;
 
 use crate::raw::cursor::align_up;
 use crate::raw::pages;
+use crate::raw::poison;
 
 /// Commits double from the first of these steps to the second, to keep system calls rare.
 const COMMIT_STEPS: (usize, usize) = (16 << 10, 8 << 20);
@@ -59,6 +60,7 @@ impl Reservation {
     /// Nothing in them is in use.
     pub(super) unsafe fn decommit(&mut self, keep: usize) {
         let len = self.committed.saturating_sub(keep);
+        poison::mark_live(self.start.as_ptr().wrapping_add(keep), len);
         // SAFETY: `keep..committed` is whole unused pages of this reservation.
         if len > 0 && unsafe { pages::decommit(self.start.add(keep), len) } {
             self.committed = keep;
@@ -69,6 +71,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
+        poison::mark_live(self.start, self.committed);
         // SAFETY: this is the whole reservation, and blocks end with it.
         unsafe { pages::release(self.start, self.len + pages::page_size()) }
     }

@@ -24,6 +24,7 @@ use crate::allocators::common::{
     Blocks, capacity_constructors, copy_out, debug_as_stats, derive_allocator, derive_inspect,
     request,
 };
+use crate::raw::poison;
 use crate::raw::{cursor, lock::Mutex};
 use crate::{Capabilities, DynamicArena, GrowInPlace, Heap, Inspect, Owns, Stats};
 
@@ -196,7 +197,9 @@ impl<A: Allocator> SharedArena<A> {
             let limit = self.cursor.limit.load(Acquire).max(last.addr());
             let new = last.with_addr(cursor::bump(last.addr(), limit, layout)?);
             if self.cursor.last.compare_exchange_weak(last, new, AcqRel, Relaxed).is_ok() {
-                return NonNull::new(new.wrapping_sub(layout.size() - 1));
+                let block = new.wrapping_sub(layout.size() - 1);
+                poison::mark_live(block, layout.size());
+                return NonNull::new(block);
             }
         }
     }
@@ -256,6 +259,7 @@ unsafe impl<A: Allocator> Blocks for SharedArena<A> {
 
     #[inline(always)]
     unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
+        poison::mark_dead(block, layout.size());
         if self.resize_last(block, layout.size(), 0).is_none() && self.may_be_lone(block) {
             self.locked(|inner| inner.free_lone(block));
         }
@@ -269,7 +273,11 @@ unsafe impl<A: Allocator> Blocks for SharedArena<A> {
         new: Layout,
     ) -> Option<NonNull<u8>> {
         let (old, new) = (old.size(), new.size());
-        self.resize_last(block, old, new).or((new <= old).then_some(block))
+        // A tail dies before another thread can take it, and lives only once it is ours.
+        poison::mark_resized(block, old, new.min(old));
+        let resized = self.resize_last(block, old, new).or((new <= old).then_some(block))?;
+        poison::mark_resized(block, old, new.max(old));
+        Some(resized)
     }
 
     #[inline]

@@ -19,6 +19,7 @@ use super::typed::typed_methods;
 use crate::allocators::common::{
     Blocks, debug_as_stats, derive_allocator, derive_grow_in_place, derive_inspect, spans,
 };
+use crate::raw::poison;
 use crate::raw::{cursor, pages};
 use crate::{Capabilities, Heap, Owns, Stats};
 
@@ -251,10 +252,12 @@ impl VirtualArena {
         self.record(list);
         let (mut index, mut excess) = (self.current.get(), self.position() - position);
         while index > 0 && excess >= list[index].used {
+            poison::mark_dead(list[index].committed(), list[index].used);
             excess -= core::mem::take(&mut list[index].used);
             index -= 1;
         }
         list[index].used -= excess;
+        poison::mark_dead(list[index].committed().addr().get() + list[index].used, excess);
         self.enter(list, index);
     }
 

@@ -10,6 +10,7 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::request;
 use crate::Heap;
+use crate::raw::poison;
 
 /// Bytes that stay in place when this value moves. A borrowed buffer may have any alignment.
 pub(crate) struct Buffer<'a, A: Allocator = Heap> {
@@ -100,6 +101,7 @@ impl<A: Allocator> Buffer<'_, A> {
 
 impl<A: Allocator> Drop for Buffer<'_, A> {
     fn drop(&mut self) {
+        poison::mark_live(self.start, self.len);
         if let Some((backing, layout)) = &self.owner {
             // SAFETY: `owned` took the buffer from `backing` with this layout.
             unsafe { backing.deallocate(self.start, *layout) }

@@ -8,6 +8,7 @@ use core::ptr::NonNull;
 use allocator_api2::alloc::Allocator;
 
 use super::{expose, grow_or_shrink, request, spans, widen};
+use crate::raw::poison;
 
 type Link = Option<NonNull<Trailer>>;
 
@@ -66,6 +67,7 @@ impl<A: Allocator> ChunkList<A> {
         // SAFETY: the caller's contract.
         unsafe {
             let (start, whole) = self.unlink(chunk, layout);
+            poison::mark_live(start, whole.size());
             self.backing.deallocate(start, whole);
         }
     }
@@ -107,6 +109,7 @@ impl<A: Allocator> ChunkList<A> {
             // SAFETY: the chunk is listed, and `&mut self` has ended its use.
             unsafe { self.remove(start, layout) };
         }
+        self.chunks().for_each(|(start, layout)| poison::mark_dead(start, layout.size()));
         self.spare.set(self.newest.get());
     }
 

@@ -4,6 +4,8 @@ use core::cell::Cell;
 use core::iter;
 use core::ptr::NonNull;
 
+use crate::raw::poison;
+
 type Link = Option<NonNull<u8>>;
 
 /// Last in, first out. The owner keeps the blocks' memory alive for as long as they are listed.
@@ -19,7 +21,7 @@ impl FreeStack {
     #[inline(always)]
     pub(crate) unsafe fn push(&self, block: NonNull<u8>) {
         // SAFETY: the caller's contract.
-        unsafe { block.cast::<Link>().write(self.0.replace(Some(block))) }
+        unsafe { poison::write(block.cast::<Link>().as_ptr(), self.0.replace(Some(block))) }
     }
 
     #[inline(always)]
@@ -31,7 +33,7 @@ impl FreeStack {
     pub(crate) fn pop(&self) -> Link {
         let block = self.top()?;
         // SAFETY: `push` wrote the link.
-        self.0.set(unsafe { block.cast::<Link>().read() });
+        self.0.set(unsafe { poison::read(block.cast::<Link>().as_ptr()) });
         Some(block)
     }
 
@@ -44,7 +46,8 @@ impl FreeStack {
             link.inspect(|&block| assert!(is_valid(block), "a free list leads to {block:p}"))
         };
         // SAFETY: as in `pop`.
-        let next = |block: &NonNull<u8>| checked(unsafe { block.cast::<Link>().read() });
+        let next =
+            |block: &NonNull<u8>| checked(unsafe { poison::read(block.cast::<Link>().as_ptr()) });
         let len = iter::successors(checked(self.top()), next).take(most.saturating_add(1)).count();
         assert!(len <= most, "a free list holds more than its {most} blocks");
         len

@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 use allocator_api2::alloc::Allocator;
 
 use super::{Buffer, ChunkList, expose, spans};
+use crate::raw::poison;
 
 /// Each new chunk doubles the total, within these bounds.
 const FIRST_CHUNK: usize = 4 << 10;
@@ -54,7 +55,10 @@ impl<'a, A: Allocator> Source<'a, A> {
     /// Makes every run unused again.
     pub(crate) fn rewind(&mut self) {
         match self {
-            Self::Fixed { is_taken, .. } => is_taken.set(false),
+            Self::Fixed { buffer, is_taken } => {
+                poison::mark_dead(buffer.start(), buffer.len());
+                is_taken.set(false);
+            }
             Self::Growing(chunks) => chunks.recycle(|_| true),
         }
     }

@@ -5,6 +5,7 @@ use core::ptr::NonNull;
 
 use crate::allocators::common::{FreeStack, widen};
 use crate::raw::cursor::padding;
+use crate::raw::poison;
 
 /// A run is cut as it is used, so its pages are not touched before they are needed.
 pub(super) struct Slots {
@@ -47,10 +48,11 @@ impl Slots {
 
     #[inline(always)]
     pub(super) fn take(&self) -> Option<NonNull<u8>> {
-        self.free.pop().or_else(|| {
+        let slot = self.free.pop().or_else(|| {
             core::hint::cold_path();
             self.take_fresh()
-        })
+        });
+        slot.inspect(|&slot| poison::mark_live(slot, self.stride))
     }
 
     #[inline(always)]
@@ -64,6 +66,7 @@ impl Slots {
     /// `slot` came from `take` and is not used again.
     #[inline(always)]
     pub(super) unsafe fn put_back(&self, slot: NonNull<u8>) {
+        poison::mark_dead(slot, self.stride);
         // SAFETY: every slot can hold a pointer.
         unsafe { self.free.push(widen(slot)) }
     }

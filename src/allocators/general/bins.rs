@@ -7,6 +7,8 @@ use core::hint::select_unpredictable;
 use core::iter;
 use core::ptr::{self, NonNull};
 
+use crate::raw::poison;
+
 const BITS: usize = usize::BITS as usize;
 
 /// The links inside a free block.
@@ -35,6 +37,14 @@ fn first_mark(bin: usize) -> *mut Node {
     ptr::without_provenance_mut(bin * 2 + 1)
 }
 
+/// # Safety
+/// `node` is writable.
+#[inline(always)]
+unsafe fn set_previous(node: *mut Node, previous: *mut Node) {
+    // SAFETY: the caller's contract.
+    unsafe { poison::write(&raw mut (*node).previous, previous) }
+}
+
 impl<const WORDS: usize> Bins<WORDS> {
     pub(super) const COUNT: usize = WORDS * BITS;
 
@@ -60,8 +70,8 @@ impl<const WORDS: usize> Bins<WORDS> {
         let next = self.head(bin).replace(node);
         // SAFETY: both nodes are listed. With no next one, the second write undoes the first.
         unsafe {
-            (*select_unpredictable(next.is_null(), node, next)).previous = node;
-            node.write(Node { next, previous: first_mark(bin) });
+            set_previous(select_unpredictable(next.is_null(), node, next), node);
+            poison::write(node, Node { next, previous: first_mark(bin) });
         }
         self.occupied[bin / BITS % WORDS].update(|bits| bits | 1 << (bin % BITS));
         if WORDS > 1 {
@@ -75,14 +85,15 @@ impl<const WORDS: usize> Bins<WORDS> {
     pub(super) unsafe fn remove(&self, node: NonNull<Node>) {
         let node = node.as_ptr();
         // SAFETY: the caller's contract.
-        let Node { next, previous } = unsafe { node.read() };
+        let Node { next, previous } = unsafe { poison::read(node) };
         let is_first = previous.addr() & 1 == 1;
         // For any other node this is an arbitrary bin, which is left as it is.
         let bin = previous.addr() / 2;
         // SAFETY: the neighbours are listed, and `next` is a node's first field.
         unsafe {
-            *select_unpredictable(is_first, self.head(bin).as_ptr(), previous.cast()) = next;
-            (*select_unpredictable(next.is_null(), node, next)).previous = previous;
+            let link = select_unpredictable(is_first, self.head(bin).as_ptr(), previous.cast());
+            poison::write(link, next);
+            set_previous(select_unpredictable(next.is_null(), node, next), previous);
         }
         self.clear_bit_if(is_first & next.is_null(), bin);
     }
@@ -96,8 +107,8 @@ impl<const WORDS: usize> Bins<WORDS> {
         let node = node.as_ptr();
         // SAFETY: the node and the next one are listed.
         unsafe {
-            let next = (*node).next;
-            (*select_unpredictable(next.is_null(), node, next)).previous = first_mark(bin);
+            let next = poison::read(&raw const (*node).next);
+            set_previous(select_unpredictable(next.is_null(), node, next), first_mark(bin));
             self.head(bin).set(next);
             self.clear_bit_if(next.is_null(), bin);
         }
@@ -138,7 +149,7 @@ impl<const WORDS: usize> Bins<WORDS> {
         let mut link = self.head(bin).as_ptr();
         iter::from_fn(move || {
             // SAFETY: the link is the head, or the first field of a listed node.
-            NonNull::new(unsafe { *link }).inspect(|node| link = node.as_ptr().cast())
+            NonNull::new(unsafe { poison::read(link) }).inspect(|node| link = node.as_ptr().cast())
         })
     }
 
@@ -166,7 +177,7 @@ impl<const WORDS: usize> Bins<WORDS> {
         for node in unsafe { self.nodes(bin) } {
             check(bin, node);
             // SAFETY: the node is listed.
-            let is_linked = unsafe { node.read() }.previous == previous;
+            let is_linked = unsafe { poison::read(node.as_ptr()) }.previous == previous;
             assert!(is_linked, "the free block at {node:p} was overwritten");
             previous = node.as_ptr();
         }

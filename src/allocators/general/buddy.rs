@@ -13,6 +13,7 @@ use crate::allocators::common::{
     derive_inspect,
 };
 use crate::raw::cursor::{align_up, padding, worst_case};
+use crate::raw::poison;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 /// Blocks up to a page are kept unmerged for a while.
@@ -75,6 +76,7 @@ impl<'a, A: Allocator> Buddy<'a, A> {
 
     /// Frees every block at once.
     pub fn reset(&mut self) {
+        self.tree.mark_all_dead();
         (self.recent, self.tree) = (Recent::new(), BuddyTree::new());
         self.usage.clear();
     }
@@ -137,11 +139,13 @@ unsafe impl<A: Allocator> Blocks for Buddy<'_, A> {
             // SAFETY: the order allows for this padding.
             block = unsafe { block.add(padding(block.addr().get(), layout.align())) };
         }
+        poison::mark_live(block, layout.size());
         Some(block)
     }
 
     #[inline(always)]
     unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
+        poison::mark_dead(block, layout.size().next_multiple_of(MIN_BLOCK));
         let order = self.order(layout);
         self.usage.remove(1 << order);
         // SAFETY: the payload lies in a block of that order, and starts it if the order is small.
@@ -159,6 +163,7 @@ unsafe impl<A: Allocator> Blocks for Buddy<'_, A> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
+        let sizes = (old.size(), new.size());
         let (old, new) = (self.order(old), self.order(new));
         // SAFETY: the payload lies in a live block of order `old`.
         let start = unsafe { self.tree.block_around(block, old) };
@@ -174,6 +179,7 @@ unsafe impl<A: Allocator> Blocks for Buddy<'_, A> {
         }
         self.usage.remove(1 << old);
         self.usage.add(1 << new);
+        poison::mark_resized(start, sizes.0, sizes.1);
         Some(start)
     }
 }

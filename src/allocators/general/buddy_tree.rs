@@ -12,6 +12,7 @@ use core::ptr::NonNull;
 
 use super::bins::Bins;
 use crate::raw::cursor::{align_down, padding};
+use crate::raw::poison;
 
 pub(super) const MIN_BLOCK: usize = 16;
 pub(super) const PAGE: usize = 4096;
@@ -44,6 +45,11 @@ impl BuddyTree {
     /// The bytes for blocks.
     pub(super) fn len(&self) -> usize {
         self.len.get()
+    }
+
+    /// Poisons the blocks, and not the bitmap.
+    pub(super) fn mark_all_dead(&self) {
+        poison::mark_dead(self.start.get(), self.len());
     }
 
     /// Makes all of a buffer free, less its bitmap.

@@ -21,6 +21,7 @@ use core::ptr::{self, NonNull};
 
 use super::bins::{Bins, Node};
 use crate::raw::cursor::padding;
+use crate::raw::poison;
 
 const WORD: usize = size_of::<usize>();
 /// Every boundary is a multiple of this.
@@ -83,20 +84,21 @@ impl Edge {
     #[inline(always)]
     unsafe fn tag(self) -> u8 {
         // SAFETY: the caller's contract.
-        unsafe { self.0.sub(1).read() }
+        unsafe { poison::read(self.0.sub(1)) }
     }
 
     #[inline(always)]
     unsafe fn set_tag(self, tag: u8) {
         // SAFETY: the caller's contract.
-        unsafe { self.0.sub(1).write(tag) }
+        unsafe { poison::write(self.0.sub(1), tag) }
     }
 
     /// The size in the word that starts here.
     #[inline(always)]
     unsafe fn size(self) -> usize {
         // SAFETY: the caller's contract.
-        unsafe { self.0.cast::<usize>().read() }.rotate_left(TAG_ROTATION) - usize::from(GAP_BELOW)
+        unsafe { poison::read(self.0.cast::<usize>()) }.rotate_left(TAG_ROTATION)
+            - usize::from(GAP_BELOW)
     }
 
     /// A gap's first and last words have one format, because in a crumb they may be one word.
@@ -106,8 +108,8 @@ impl Edge {
         // SAFETY: the caller's contract.
         unsafe {
             self.set_tag(GAP_ABOVE);
-            self.0.cast::<usize>().write(word);
-            self.up(size - WORD).0.cast::<usize>().write(word);
+            poison::write(self.0.cast(), word);
+            poison::write(self.up(size - WORD).0.cast(), word);
         }
     }
 }

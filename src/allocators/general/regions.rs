@@ -82,3 +82,11 @@ impl Regions {
         is_aligned(block.addr() | size, GRANULE) && self.contain(block, size)
     }
 }
+
+/// A region may be borrowed, so nothing else gives it back.
+#[cfg(feature = "poison")]
+impl Drop for Regions {
+    fn drop(&mut self) {
+        self.iter().for_each(|(start, len)| crate::raw::poison::mark_live(start, len));
+    }
+}

@@ -9,6 +9,7 @@ use super::recent::{DEPTH, Recent};
 use super::regions::{REGION_OVERHEAD, Regions};
 use crate::allocators::common::{Usage, expose, widen};
 use crate::raw::cursor::align_down;
+use crate::raw::poison;
 
 /// Blocks of fewer granules than this are kept unmerged for a while.
 const SMALL_CLASSES: usize = 66;
@@ -77,6 +78,7 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
             .or_else(|| self.carve(size, layout.align()))
             .or_else(|| self.cut(layout, grow))?;
         self.usage.add(size);
+        poison::mark_live(block, layout.size());
         Some(block)
     }
 
@@ -146,6 +148,7 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
     pub(super) unsafe fn free(&self, block: NonNull<u8>, layout: Layout) {
         let (block, size) = (widen(block), block_size(layout));
         self.usage.remove(size);
+        poison::mark_dead(block, size);
         // SAFETY: the caller's contract. A link does not reach the tag of the smallest block.
         unsafe {
             if !self.recent.keep(size / GRANULE, block) {
@@ -165,11 +168,13 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
+        let sizes = (old.size(), new.size());
         let (block, old, new) = (widen(block), block_size(old), block_size(new));
         // SAFETY: the caller's contract.
         unsafe { self.gaps.resize(block.as_ptr(), old, new) }.then(|| {
             self.usage.remove(old);
             self.usage.add(new);
+            poison::mark_resized(block, sizes.0, sizes.1);
             block
         })
     }
@@ -212,6 +217,7 @@ impl<const BOUNDED: bool> Tlsf<BOUNDED> {
         self.merged_at.set(0);
         self.usage.clear();
         for (start, len) in self.regions.iter() {
+            poison::mark_dead(start, len);
             // SAFETY: `&mut self` has ended the use of every block.
             unsafe {
                 Gaps::mark_boundary(start);

@@ -17,6 +17,7 @@ use core::ptr::NonNull;
 
 use super::tag::Tag;
 use crate::raw::cursor::{is_aligned, padding};
+use crate::raw::poison;
 
 /// A *limit* passed to a method is the address up to which the lane may grow. It is not behind the
 /// top, and the memory between the two is the lane's to use, within the top's provenance.
@@ -61,7 +62,7 @@ impl<T: Tag> Lane<T> {
             self.floor.set(Self::outward(edge, T::SIZE));
             T::write_live(self.floor.get(), 0);
         }
-        self.clear();
+        self.top.set(self.floor.get());
     }
 
     /// Takes over the state of `other`, which is stale from then on.
@@ -73,7 +74,14 @@ impl<T: Tag> Lane<T> {
 
     /// Forgets every run. No block may be used or freed afterwards.
     pub(super) fn clear(&self) {
-        self.top.set(self.floor.get());
+        self.retreat(self.floor.get());
+    }
+
+    /// Moves the top towards the floor.
+    #[inline(always)]
+    fn retreat(&self, top: NonNull<u8>) {
+        let old = self.top.replace(top);
+        poison::mark_dead(old.min(top), old.addr().get().abs_diff(top.addr().get()));
     }
 
     #[inline(always)]
@@ -193,6 +201,7 @@ impl<T: Tag> Lane<T> {
             }
             let outer = Self::outward(place.inner, place.extent);
             T::write_live(outer, place.extent);
+            poison::mark_live(place.inner.min(outer), place.extent);
             self.top.set(outer);
         }
         Self::block_at(place)
@@ -231,7 +240,7 @@ impl<T: Tag> Lane<T> {
     #[inline(always)]
     pub(super) unsafe fn pop(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's contract.
-        self.top.set(unsafe { self.beneath(block, layout) });
+        self.retreat(unsafe { self.beneath(block, layout) });
     }
 
     /// Frees a block that others cover. Its memory returns when they have gone.
@@ -243,6 +252,7 @@ impl<T: Tag> Lane<T> {
     /// `block` is live in this lane, has `layout` and is not the top.
     #[inline(always)]
     pub(super) unsafe fn bury(&self, block: NonNull<u8>, layout: Layout) {
+        poison::mark_dead(block, layout.size());
         // SAFETY: the caller gives the run up, and it merges only with runs whose tags say dead.
         unsafe {
             let (inner, outer) = self.edges(block, layout.size());
@@ -289,6 +299,7 @@ impl<T: Tag> Lane<T> {
                 T::write_dead(dead, was - extent);
             }
         }
+        poison::mark_resized(block, old, new);
         Some(self.reach(block))
     }
 
@@ -307,7 +318,9 @@ impl<T: Tag> Lane<T> {
         // which may fall inside it, are written.
         unsafe {
             let place = Self::fit(self.beneath(block, old), new, limit)?;
+            poison::mark_live(Self::block_at(place), new.size());
             Self::block_at(place).copy_from(self.reach(block), old.size().min(new.size()));
+            poison::mark_dead(block, old.size());
             Some(self.occupy(place))
         }
     }

@@ -15,6 +15,7 @@ use core::ptr::NonNull;
 
 use super::tag::{Tag, WordBelow};
 use crate::raw::cursor::{is_aligned, padding};
+use crate::raw::poison;
 
 const TAG: usize = WordBelow::SIZE;
 
@@ -109,6 +110,7 @@ impl Ring {
                 }
             }
             self.end_newest(run, WordBelow::extent(layout.size()));
+            poison::mark_live(run.add(TAG), layout.size());
             Some(run.add(TAG))
         }
     }
@@ -156,6 +158,7 @@ impl Ring {
     /// `block` is live in this ring and has `size` bytes.
     #[inline(always)]
     pub(super) unsafe fn free(&self, block: NonNull<u8>, size: usize) {
+        poison::mark_dead(block, size.next_multiple_of(TAG));
         // SAFETY: the caller gives the run up. Unless it is the newest, a tag follows it.
         unsafe {
             let (run, next) = self.edges(block, size);
@@ -224,6 +227,7 @@ impl Ring {
                 WordBelow::write_live(run, extent);
                 WordBelow::write_dead(run.add(extent), was - extent);
             }
+            poison::mark_resized(block, old, new);
             Some(run.add(TAG))
         }
     }

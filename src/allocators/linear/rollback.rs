@@ -20,6 +20,7 @@ use crate::allocators::common::{
     derive_inspect, request,
 };
 use crate::raw::cursor::worst_case;
+use crate::raw::poison;
 use crate::{Capabilities, Heap, Owns, Stats};
 
 const DEFAULT_CHUNK_SIZE: usize = 64 << 10;
@@ -370,6 +371,7 @@ impl<A: Allocator> RollbackStack<A> {
     unsafe fn release(&self, mut first: Option<Chunk>) {
         while let Some(chunk) = first {
             first = chunk.older.get();
+            poison::mark_live(chunk.0, chunk.size());
             // SAFETY: it came from the backing with this layout.
             unsafe { self.backing.deallocate(chunk.0.cast(), chunk.layout) };
         }

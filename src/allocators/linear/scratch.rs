@@ -12,6 +12,7 @@ use crate::allocators::common::{
     Blocks, Buffer, CAPABILITIES, ChunkList, buffer_constructors, copy_out, debug_as_stats,
     derive_allocator, derive_inspect,
 };
+use crate::raw::poison;
 use crate::{Capabilities, Heap, Stats};
 
 /// A ring in one buffer, with a one-word tag for each block.
@@ -90,6 +91,7 @@ impl<'a, A: Allocator, B: Allocator> Scratch<'a, A, B> {
         self.note_peak();
         self.ring.clear();
         self.spills.recycle(|_| false);
+        poison::mark_dead(self.buffer.start(), self.buffer.len());
     }
 
     /// How many requests have gone to the backup. A reset does not lower it.

@@ -5,6 +5,8 @@
 
 use core::ptr::NonNull;
 
+use crate::raw::poison;
+
 /// What a tag says of its run.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
@@ -68,20 +70,20 @@ impl<const ABOVE: bool> Tag for Word<ABOVE> {
     #[inline(always)]
     unsafe fn read(edge: NonNull<u8>) -> Run {
         // SAFETY: the caller's contract, and edges are aligned.
-        let word = unsafe { Self::at(edge).read() };
+        let word = unsafe { poison::read(Self::at(edge)) };
         Run { extent: word & !1, dead: word & 1 != 0 }
     }
 
     #[inline(always)]
     unsafe fn write_live(edge: NonNull<u8>, extent: usize) {
         // SAFETY: as in `read`.
-        unsafe { Self::at(edge).write(extent) }
+        unsafe { poison::write(Self::at(edge), extent) }
     }
 
     #[inline(always)]
     unsafe fn write_dead(edge: NonNull<u8>, extent: usize) {
         // SAFETY: as in `read`.
-        unsafe { Self::at(edge).write(extent | 1) }
+        unsafe { poison::write(Self::at(edge), extent | 1) }
     }
 }
 
@@ -95,7 +97,7 @@ impl Byte {
     const LONG: u8 = u8::MAX;
 
     #[inline(always)]
-    fn long_extent(edge: NonNull<u8>) -> *mut usize {
+    fn long_extent(edge: NonNull<u8>) -> *mut [u8; size_of::<usize>()] {
         edge.as_ptr().wrapping_sub(1 + size_of::<usize>()).cast()
     }
 }
@@ -107,12 +109,12 @@ impl Tag for Byte {
     #[inline(always)]
     unsafe fn read(edge: NonNull<u8>) -> Run {
         // SAFETY: the caller's contract.
-        let byte = unsafe { edge.sub(1).read() };
+        let byte = unsafe { poison::read(edge.sub(1).as_ptr()) };
         let mut extent = usize::from(byte);
         if byte == Self::LONG {
             core::hint::cold_path();
             // SAFETY: `write_dead` put it there.
-            extent = unsafe { Self::long_extent(edge).read_unaligned() };
+            extent = usize::from_ne_bytes(unsafe { poison::read(Self::long_extent(edge)) });
         }
         Run { extent, dead: byte != 0 }
     }
@@ -124,7 +126,7 @@ impl Tag for Byte {
         let usual = (align - 1) & usize::from(Self::LONG >> 1);
         // SAFETY: the caller's contract. A live tag is zero, so it is not stepped over.
         unsafe {
-            if usize::from(edge.sub(1).read()) == usual {
+            if usize::from(poison::read(edge.sub(1).as_ptr())) == usual {
                 return edge.sub(usual);
             }
             core::hint::cold_path();
@@ -135,7 +137,7 @@ impl Tag for Byte {
     #[inline(always)]
     unsafe fn write_live(edge: NonNull<u8>, _: usize) {
         // SAFETY: the caller's contract.
-        unsafe { edge.sub(1).write(0) }
+        unsafe { poison::write(edge.sub(1).as_ptr(), 0) }
     }
 
     #[inline(always)]
@@ -143,10 +145,10 @@ impl Tag for Byte {
         // SAFETY: the caller's contract, and a long run is longer than a word and a byte.
         unsafe {
             if extent < usize::from(Self::LONG) {
-                edge.sub(1).write(extent as u8);
+                poison::write(edge.sub(1).as_ptr(), extent as u8);
             } else {
-                edge.sub(1).write(Self::LONG);
-                Self::long_extent(edge).write_unaligned(extent);
+                poison::write(edge.sub(1).as_ptr(), Self::LONG);
+                poison::write(Self::long_extent(edge), extent.to_ne_bytes());
             }
         }
     }
