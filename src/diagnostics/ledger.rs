@@ -11,7 +11,6 @@ use hashbrown::hash_table::Entry;
 
 use super::sites::{SiteId, Sites};
 use crate::Vec;
-use crate::raw::stack::CallStack;
 
 /// How many frees are remembered, to tell a double free from a foreign address.
 const REMEMBERED: usize = 1024;
@@ -69,7 +68,7 @@ pub(super) struct Ledger {
 
 /// Neighbours in memory are neighbours in the table, which is then as cache-friendly as the heap.
 /// The table takes its position from the low bits and its tag from the top seven.
-#[inline]
+#[inline(always)]
 fn hash(address: usize) -> u64 {
     const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
     let address = address as u64;
@@ -99,8 +98,8 @@ impl Ledger {
     }
 
     /// Enters a new block and counts its bytes.
-    #[inline]
-    pub(super) fn open(&mut self, address: usize, layout: Layout, stack: Option<&CallStack>) {
+    #[inline(always)]
+    pub(super) fn open(&mut self, address: usize, layout: Layout, stack: Option<&[usize]>) {
         let site = stack.map(|stack| self.sites.add(stack, layout.size()));
         self.attach(Record { address, layout, site });
         let totals = &mut self.totals;
@@ -114,7 +113,7 @@ impl Ledger {
     }
 
     /// Puts a record in the table, and counts nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attach(&mut self, record: Record) {
         let is_same = |other: &Record| other.address == record.address;
         match self.live.entry(hash(record.address), is_same, |other| hash(other.address)) {
@@ -129,14 +128,14 @@ impl Ledger {
 
     /// Takes a record out of the table, and counts nothing. This comes before the inner allocator
     /// hears of a free, since another thread may be given the address at once.
-    #[inline]
+    #[inline(always)]
     pub(super) fn detach(&mut self, address: usize) -> Option<Record> {
         let entry = self.live.find_entry(hash(address), |record| record.address == address);
         Some(entry.ok()?.remove().0)
     }
 
     /// Counts the end of a detached block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn close(&mut self, record: Record) {
         self.totals.live_blocks -= 1;
         self.totals.live_bytes -= record.layout.size();

@@ -8,7 +8,6 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use crate::Vec;
-use crate::raw::stack::CallStack;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SiteId(u32);
@@ -108,8 +107,8 @@ impl Sites {
     }
 
     /// Counts a new block of `size` bytes.
-    pub(super) fn add(&mut self, stack: &CallStack, size: usize) -> SiteId {
-        let id = self.find_or_insert(stack.addresses());
+    pub(super) fn add(&mut self, stack: &[usize], size: usize) -> SiteId {
+        let id = self.find_or_insert(stack);
         self.time += 1;
         let time = self.time;
         let figures = self.figures_to_change(id);

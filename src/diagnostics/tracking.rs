@@ -146,10 +146,9 @@ impl<A> Tracking<A> {
 
     /// Calls `update` with the ledger and, if stacks are recorded, the caller's.
     #[inline(always)]
-    fn enter(&self, update: impl FnOnce(&mut Ledger, Option<&CallStack>)) {
+    fn enter(&self, update: impl FnOnce(&mut Ledger, Option<&[usize]>)) {
         if self.records_stacks {
-            let stack = CallStack::capture();
-            update(&mut self.ledger.lock(), Some(&stack));
+            CallStack::with_current(|stack| update(&mut self.ledger.lock(), Some(stack)));
         } else {
             update(&mut self.ledger.lock(), None);
         }
@@ -181,7 +180,7 @@ impl<A> Tracking<A> {
 }
 
 impl<A: Allocator> Tracking<A> {
-    #[inline]
+    #[inline(always)]
     fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
         let block =
             if zeroed { self.inner.allocate_zeroed(layout) } else { self.inner.allocate(layout) };

@@ -29,16 +29,19 @@ impl CallStack {
     }
 
     /// Allocates nothing, and takes no lock that is held while allocating.
-    #[inline(always)]
     pub(crate) fn capture() -> Self {
+        Self::with_current(Self::of)
+    }
+
+    /// Like [`capture`](Self::capture), but only lends the addresses, which saves copying them.
+    #[inline(always)]
+    pub(crate) fn with_current<R>(f: impl FnOnce(&[usize]) -> R) -> R {
         #[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+        if let Some(addresses) = super::unwind::walk(&mut [core::mem::MaybeUninit::uninit(); DEPTH])
         {
-            let mut stack = Self::UNKNOWN;
-            if super::unwind::walk(&mut stack.0) {
-                return stack;
-            }
+            return f(addresses);
         }
-        Self::ask_the_system()
+        f(Self::ask_the_system().addresses())
     }
 
     #[inline(never)]
@@ -75,6 +78,14 @@ pub(crate) struct Location {
 impl CallSite {
     pub(crate) fn has_location(&self) -> bool {
         self.location.is_some()
+    }
+
+    /// std has its own copies of these crates, which look like a caller's where they have no files.
+    fn may_be_the_symbolizer(&self) -> bool {
+        let name = self.function.as_deref().unwrap_or_default().trim_start_matches('<');
+        ["addr2line::", "gimli::", "miniz_oxide::", "object::"]
+            .iter()
+            .any(|it| name.starts_with(it))
     }
 
     pub(crate) fn is_unknown(&self) -> bool {
@@ -207,6 +218,7 @@ impl Resolver {
                     (Frame::Plumbing(Purpose::Writing), false) => is_writing = true,
                     // The caller was a `Display` or `Debug` that is being printed.
                     (Frame::Plumbing(Purpose::Printing), true) => return true,
+                    (Frame::Caller(site), _) if site.may_be_the_symbolizer() => {}
                     (Frame::Caller(_), _) if !is_writing => return false,
                     (Frame::Caller(_), _) => is_past_a_caller = true,
                     _ => {}
@@ -244,6 +256,7 @@ fn resolve(address: usize) -> Vec<Frame> {
         } else if name.ends_with("thread_start") && file.is_none_or(is_plumbing_file) {
             Frame::ThreadStart
         } else if is_allocator_shim(name)
+            || name == "__rust_try"
             || file.map_or_else(|| is_plumbing_name(name), is_plumbing_file)
         {
             Frame::Plumbing(Purpose::of(name))

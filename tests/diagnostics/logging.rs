@@ -28,7 +28,11 @@ fn events(while_writing: impl Fn() + Send + Sync + 'static, f: impl FnOnce()) ->
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let lines = Lines(Arc::default(), Arc::new(while_writing));
     let writer = lines.clone();
-    let format = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
+    let format = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .without_time()
+        .with_level(false)
+        .with_target(false);
     let subscriber =
         format.with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone());
     tracing::subscriber::with_default(subscriber.finish(), f);

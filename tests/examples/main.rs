@@ -4,6 +4,7 @@
 mod audio;
 mod c_interface;
 mod firmware_heap;
+mod leak;
 mod parse;
 mod wipe_secrets;
 // Elsewhere the server would outlive cargo.

@@ -21,7 +21,7 @@ pub(super) fn render(stacks: &Stacks, time: u64, peak_time: u64) -> String {
     for (callers, figures) in stacks {
         let numbered = callers.iter().map(|caller| {
             *numbers.entry(caller).or_insert_with(|| {
-                frames.push(match caller.location() {
+                frames.push(match &caller.location {
                     Some(location) => format!("{} ({location})", caller.function_name()),
                     None => caller.function_name(),
                 });

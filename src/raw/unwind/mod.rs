@@ -9,6 +9,7 @@ mod rule;
 mod tables;
 
 use core::arch::asm;
+use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -60,10 +61,10 @@ unsafe fn load(address: usize) -> usize {
     word
 }
 
-/// Writes the return addresses to the start of `addresses`, innermost first. Gives false, with some
-/// of them written, if the system unwinder is needed.
+/// As many return addresses as fit `buffer`, innermost first, or `None` if the system unwinder is
+/// needed.
 #[inline(never)]
-pub(super) fn walk(addresses: &mut [usize]) -> bool {
+pub(super) fn walk(buffer: &mut [MaybeUninit<usize>]) -> Option<&[usize]> {
     let (mut address, mut stack_pointer, mut frame_pointer): (usize, usize, usize);
     // SAFETY: it only copies registers. The outputs are named, so that none of them is `rbp`.
     unsafe {
@@ -73,13 +74,14 @@ pub(super) fn walk(addresses: &mut [usize]) -> bool {
             options(nostack, preserves_flags),
         );
     }
-    for slot in addresses {
+    let mut len = 0;
+    for slot in &mut *buffer {
         let rule = rule_at(address);
         let caller_stack_pointer = match rule.base() {
             Base::StackPointer => stack_pointer + rule.frame_size(),
             Base::FramePointer => frame_pointer.wrapping_add(rule.frame_size()),
             Base::Outermost => break,
-            Base::Unsupported => return false,
+            Base::Unsupported => return None,
         };
         // SAFETY: the function's own unwind table says that these words are in its frame, which
         // is live beneath this call. A panic would trust the table in the same way.
@@ -90,33 +92,35 @@ pub(super) fn walk(addresses: &mut [usize]) -> bool {
             }
         }
         stack_pointer = caller_stack_pointer;
-        *slot = address;
-        if address == 0 {
+        // Such an address would match an empty entry. Zero marks the end of some stacks.
+        if address < CACHE.len() {
             break;
         }
+        slot.write(address);
+        len += 1;
     }
-    true
+    // SAFETY: the loop has written these.
+    Some(unsafe { buffer[..len].assume_init_ref() })
 }
 
 #[cfg(test)]
 mod tests {
     use core::hint::black_box;
+    use core::mem::MaybeUninit;
     use std::vec::Vec;
 
     /// Each walk's addresses from the caller of this function on.
     #[inline(never)]
     fn both_walks() -> (Option<Vec<usize>>, Vec<usize>) {
-        let (mut ours, mut system) = ([0; 200], Vec::new());
-        let has_walked = super::walk(&mut ours);
+        let (mut buffer, mut system) = ([MaybeUninit::uninit(); 200], Vec::new());
+        let ours = super::walk(&mut buffer).map(|addresses| addresses[1..].to_vec());
         backtrace::trace(|frame| {
             system.push((frame.symbol_address().addr(), frame.ip().addr()));
             true
         });
         let here = system.iter().position(|frame| frame.0 == (both_walks as *const ()).addr());
         let callers = system[here.unwrap() + 1..].iter().map(|frame| frame.1);
-        let is_set = |address: &usize| *address != 0;
-        let ours = has_walked.then(|| ours.into_iter().skip(1).take_while(is_set).collect());
-        (ours, callers.take_while(is_set).collect())
+        (ours, callers.take_while(|&address| address != 0).collect())
     }
 
     /// Through frames that are small, large, and realigned, which needs the frame pointer.
@@ -146,7 +150,10 @@ mod tests {
         use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
         static OUTCOME: AtomicU8 = AtomicU8::new(0);
         extern "C" fn handler(_: i32) {
-            OUTCOME.store(1 + u8::from(super::walk(&mut [0; 50])), Relaxed);
+            OUTCOME.store(
+                1 + u8::from(super::walk(&mut [MaybeUninit::uninit(); 50]).is_some()),
+                Relaxed,
+            );
         }
         // SAFETY: the signal is raised synchronously, and nothing else uses it.
         unsafe {
