@@ -18,3 +18,6 @@ struct Scopes;
 #[cfg(feature = "std")]
 #[doc = include_str!("../README.md")]
 struct Readme;
+#[cfg(feature = "profiles")]
+#[doc = include_str!("../docs/leaks-and-profiles.md")]
+struct LeaksAndProfiles;
