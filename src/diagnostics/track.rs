@@ -47,5 +47,5 @@ pub(super) fn run_tracked<R>(what: &str, f: impl FnOnce() -> R) -> (R, Handle<Tr
     // Each makes its buffer on first use. This keeps them out even where there are no symbols.
     with_allocator(Heap, || (std::io::stdout(), std::io::stdin(), std::thread::current()));
     let tracker = Handle::new(Tracking::new(Heap));
-    (with_allocator(&tracker, f), tracker)
+    (with_allocator(&tracker, || super::opaque(f)), tracker)
 }

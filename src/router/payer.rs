@@ -61,8 +61,7 @@ impl Meter {
 
     /// What it overran to, if it has since `moment`.
     pub(crate) fn overrun_since(&self, moment: Moment) -> Option<usize> {
-        (self.overran_at.load(Acquire) > moment.0)
-            .then(|| to_size(self.overran_to.load(Relaxed)))
+        (self.overran_at.load(Acquire) > moment.0).then(|| to_size(self.overran_to.load(Relaxed)))
     }
 
     /// Gives the room that is left, which is negative past the limit.

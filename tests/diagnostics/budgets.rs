@@ -239,7 +239,11 @@ fn random_work_agrees_with_a_tally() {
             }
             for (payer, budget) in budgets.iter().enumerate() {
                 let own = live.iter().filter(|block| block.0 == payer);
-                assert_eq!(budget.used(), own.map(|block| block.1.capacity()).sum(), "{seed}");
+                assert_eq!(
+                    budget.used(),
+                    own.map(|block| block.1.capacity()).sum::<usize>(),
+                    "{seed}"
+                );
             }
         }
         free_on_another_thread(live);

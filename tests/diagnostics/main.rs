@@ -5,13 +5,13 @@ mod attribute;
 mod budgets;
 mod checks;
 mod counts;
-#[cfg(feature = "spans")]
-mod spans;
-mod survivors;
 mod leaks;
 mod logging;
 #[cfg(feature = "profiles")]
 mod profiles;
+#[cfg(feature = "spans")]
+mod spans;
+mod survivors;
 mod tracking;
 
 #[global_allocator]
