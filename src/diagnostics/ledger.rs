@@ -6,10 +6,8 @@
 use core::alloc::Layout;
 use std::alloc::System;
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-
-use super::sites::{SiteId, Sites};
+use super::records::{Record, Records};
+use super::sites::Sites;
 use crate::Vec;
 
 /// How many frees are remembered, to tell a double free from a foreign address.
@@ -48,32 +46,15 @@ pub struct Totals {
     pub resets: u64,
 }
 
-/// A live block.
-#[derive(Clone, Copy)]
-pub(super) struct Record {
-    pub(super) address: usize,
-    pub(super) layout: Layout,
-    /// `None` if stacks are not recorded.
-    pub(super) site: Option<SiteId>,
-}
-
 pub(super) struct Ledger {
-    live: HashTable<Record, System>,
+    /// A block leaves this before the inner allocator hears of its free or resize, since another
+    /// thread may be given the address at once.
+    pub(super) live: Records,
     pub(super) totals: Totals,
     pub(super) sites: Sites,
     /// A ring of addresses.
     freed: Vec<usize, System>,
     next_freed: usize,
-}
-
-/// Neighbours in memory are neighbours in the table, which is then as cache-friendly as the heap.
-/// The table takes its position from the low bits and its tag from the top seven.
-#[inline(always)]
-fn hash(address: usize) -> u64 {
-    const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
-    let address = address as u64;
-    let run = (address & !0xFF0).wrapping_mul(SPREAD) >> 32;
-    (address.wrapping_mul(SPREAD) & !0 << 57) | (run + (address >> 4 & 0xFF))
 }
 
 impl Ledger {
@@ -89,19 +70,15 @@ impl Ledger {
             bad_frees: 0,
             resets: 0,
         };
-        let live = HashTable::new_in(System);
+        let live = Records::new();
         Self { live, totals, sites: Sites::new(), freed: Vec::new_in(System), next_freed: 0 }
-    }
-
-    pub(super) fn records(&self) -> impl ExactSizeIterator<Item = Record> {
-        self.live.iter().copied()
     }
 
     /// Enters a new block and counts its bytes.
     #[inline(always)]
     pub(super) fn open(&mut self, address: usize, layout: Layout, stack: Option<&[usize]>) {
         let site = stack.map(|stack| self.sites.add(stack, layout.size()));
-        self.attach(Record { address, layout, site });
+        self.live.insert(Record { address, layout, site });
         let totals = &mut self.totals;
         totals.allocated_bytes += layout.size() as u64;
         totals.live_blocks += 1;
@@ -112,29 +89,7 @@ impl Ledger {
         }
     }
 
-    /// Puts a record in the table, and counts nothing.
-    #[inline(always)]
-    pub(super) fn attach(&mut self, record: Record) {
-        let is_same = |other: &Record| other.address == record.address;
-        match self.live.entry(hash(record.address), is_same, |other| hash(other.address)) {
-            Entry::Vacant(vacant) => _ = vacant.insert(record),
-            // The inner allocator has reclaimed the old block, as by rewinding to a checkpoint.
-            Entry::Occupied(mut stale) => {
-                let stale = core::mem::replace(stale.get_mut(), record);
-                self.close(stale);
-            }
-        }
-    }
-
-    /// Takes a record out of the table, and counts nothing. This comes before the inner allocator
-    /// hears of a free, since another thread may be given the address at once.
-    #[inline(always)]
-    pub(super) fn detach(&mut self, address: usize) -> Option<Record> {
-        let entry = self.live.find_entry(hash(address), |record| record.address == address);
-        Some(entry.ok()?.remove().0)
-    }
-
-    /// Counts the end of a detached block.
+    /// Counts the end of a block that has left `live`.
     #[inline(always)]
     pub(super) fn close(&mut self, record: Record) {
         self.totals.live_blocks -= 1;
@@ -155,9 +110,9 @@ impl Ledger {
 
     /// Ends every block.
     pub(super) fn reset(&mut self) {
-        let mut live = core::mem::replace(&mut self.live, HashTable::new_in(System));
-        live.drain().for_each(|record| self.close(record));
-        self.live = live;
+        core::mem::replace(&mut self.live, Records::new())
+            .iter()
+            .for_each(|record| self.close(record));
         self.totals.resets += 1;
     }
 }

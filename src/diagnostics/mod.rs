@@ -9,6 +9,7 @@ pub(crate) mod no_heap;
 mod permit;
 #[cfg(feature = "profiles")]
 mod profile;
+mod records;
 mod report;
 mod sites;
 #[cfg(feature = "spans")]

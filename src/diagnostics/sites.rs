@@ -1,6 +1,7 @@
 //! Each distinct call stack that has allocated, stored once with its figures.
 
 use core::hash::BuildHasher;
+use core::num::NonZeroU32;
 use core::ops::Range;
 use std::alloc::System;
 
@@ -10,7 +11,13 @@ use hashbrown::HashTable;
 use crate::Vec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SiteId(u32);
+pub(super) struct SiteId(NonZeroU32);
+
+impl SiteId {
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Amount {
@@ -91,7 +98,7 @@ impl Sites {
             return id;
         }
         // Memory runs out long before the numbers do.
-        let id = SiteId(self.sites.len() as u32);
+        let id = SiteId(NonZeroU32::MIN.saturating_add(self.sites.len() as u32));
         let start = self.frames.len();
         self.frames.extend_from_slice(frames);
         let frames = start..self.frames.len();
@@ -101,7 +108,7 @@ impl Sites {
     }
 
     fn figures_to_change(&mut self, id: SiteId) -> &mut Figures {
-        let site = &mut self.sites[id.0 as usize];
+        let site = &mut self.sites[id.index()];
         (site.figures, site.seen_peak) = (site.figures_as_of(self.peak_time), self.peak_time);
         &mut site.figures
     }
@@ -139,7 +146,7 @@ impl Sites {
     }
 
     pub(super) fn frames_of(&self, id: SiteId) -> &[usize] {
-        &self.frames[self.sites[id.0 as usize].frames.clone()]
+        &self.frames[self.sites[id.index()].frames.clone()]
     }
 
     /// Each site's return addresses and figures, as if its live blocks ended now.

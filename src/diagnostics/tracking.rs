@@ -9,7 +9,8 @@ use core::fmt;
 use core::ptr::NonNull;
 use std::alloc::System;
 
-use super::ledger::{Ledger, Record};
+use super::ledger::Ledger;
+use super::records::Record;
 use super::{BadFree, LiveBlock, Mistake, Report, Totals};
 use crate::allocators::common::abort::without_unwinding;
 use crate::allocators::common::{Blocks, derive_allocator, derive_inspect, grow_or_shrink};
@@ -82,7 +83,7 @@ impl<A> Tracking<A> {
         self
     }
 
-    /// The inner allocator.
+    /// The inner allocator. The tracker's blocks must not be freed through it.
     pub const fn inner(&self) -> &A {
         &self.inner
     }
@@ -95,7 +96,7 @@ impl<A> Tracking<A> {
     /// The blocks that are live now, in order of address.
     pub fn live_blocks(&self) -> Vec<LiveBlock> {
         let (mut records, mut blocks) = (crate::Vec::new_in(System), Vec::new());
-        records.extend(self.ledger.lock().records());
+        records.extend(self.ledger.lock().live.iter());
         records.sort_unstable_by_key(|record| record.address);
         past_context(|| {
             let mut stacks = BTreeMap::new();
@@ -185,10 +186,13 @@ impl<A: Allocator> Tracking<A> {
         let block =
             if zeroed { self.inner.allocate_zeroed(layout) } else { self.inner.allocate(layout) };
         let block = block.ok()?.cast::<u8>();
-        self.enter(|ledger, stack| {
-            ledger.totals.allocations += 1;
-            ledger.open(block.addr().get(), layout, stack);
-        });
+        self.enter(
+            #[inline(always)]
+            |ledger, stack| {
+                ledger.totals.allocations += 1;
+                ledger.open(block.addr().get(), layout, stack);
+            },
+        );
         Some(block)
     }
 }
@@ -206,7 +210,7 @@ impl<A: Inspect> Tracking<A> {
 
     fn scan(&self) {
         let ledger = self.ledger.lock();
-        let listed: usize = ledger.records().map(|record| record.layout.size()).sum();
+        let listed: usize = ledger.live.iter().map(|record| record.layout.size()).sum();
         let Totals { live_bytes, peak_bytes, .. } = ledger.totals;
         drop(ledger);
         // A block that another thread is resizing is counted and not listed.
@@ -230,7 +234,7 @@ unsafe impl<A: Allocator> Blocks for Tracking<A> {
     #[inline]
     unsafe fn free_block(&self, block: NonNull<u8>, layout: Layout) {
         let mut ledger = self.ledger.lock();
-        let actual = ledger.detach(block.addr().get()).map(|record| {
+        let actual = ledger.live.remove(block.addr().get()).map(|record| {
             ledger.totals.frees += 1;
             ledger.close(record);
             record.layout
@@ -257,7 +261,7 @@ unsafe impl<A: Allocator> Blocks for Tracking<A> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        let record = self.ledger.lock().detach(block.addr().get());
+        let record = self.ledger.lock().live.remove(block.addr().get());
         if let Some(record) = record.filter(|record| record.layout == old)
             // SAFETY: the inner allocator gave this block for this layout, and it is still live.
             && let Ok(resized) = unsafe { grow_or_shrink(&self.inner, block, old, new) }
@@ -270,7 +274,7 @@ unsafe impl<A: Allocator> Blocks for Tracking<A> {
             return Some(resized.cast());
         }
         if let Some(record) = record {
-            self.ledger.lock().attach(record);
+            self.ledger.lock().live.insert(record);
         }
         let actual = record.map(|record| record.layout);
         if actual != Some(old) {

@@ -17,16 +17,19 @@ fn repeat(iterations: u64, work: &dyn Fn()) -> Duration {
 }
 
 /// Each tracker is new for a sample, and has seen the work once before the clock starts.
-fn contenders(work: &dyn Fn()) -> [Contender<'_>; 4] {
+fn contenders(work: &dyn Fn()) -> [Contender<'_>; 5] {
+    // Both passes go through one call, so that they have the same stacks.
     let warmed = move |iterations| {
-        work();
-        repeat(iterations, work)
+        black_box(&[1, iterations][..]).iter().fold(Duration::ZERO, |_, &n| repeat(n, work))
     };
     let tracked = move |name, make: fn() -> Tracking| {
         Contender::self_timed(name, move |n| with_allocator!(&Handle::new(make()), { warmed(n) }))
     };
     [
         Contender::self_timed("heap", move |n| under(Global::System, || warmed(n))),
+        Contender::self_timed("bare handle", move |n| {
+            with_allocator!(&Handle::new(Heap), { warmed(n) })
+        }),
         tracked("no stacks", || Tracking::new(Heap).without_stacks()),
         tracked("stacks", || Tracking::new(Heap)),
         Contender::self_timed("dhat", move |n| {
