@@ -49,3 +49,13 @@ pub(super) fn run_tracked<R>(what: &str, f: impl FnOnce() -> R) -> (R, Handle<Tr
     let tracker = Handle::new(Tracking::new(Heap));
     (with_allocator(&tracker, || super::opaque(f)), tracker)
 }
+
+#[cfg(test)]
+mod tests {
+    /// The unit tests run on std's allocator.
+    #[test]
+    #[should_panic(expected = "`track` needs `Implicit` as the global allocator")]
+    fn is_never_silently_off() {
+        super::track(|| ());
+    }
+}

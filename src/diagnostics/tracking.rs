@@ -13,7 +13,9 @@ use super::ledger::Ledger;
 use super::records::Record;
 use super::{BadFree, LiveBlock, Mistake, Report, Totals};
 use crate::allocators::common::abort::without_unwinding;
-use crate::allocators::common::{Blocks, derive_allocator, derive_inspect, grow_or_shrink};
+use crate::allocators::common::{
+    Blocks, derive_allocator, derive_inspect, grow_or_shrink, request,
+};
 use crate::raw::lock::Mutex;
 use crate::raw::notice::{self, Notice};
 use crate::raw::route::past_context;
@@ -183,9 +185,7 @@ impl<A> Tracking<A> {
 impl<A: Allocator> Tracking<A> {
     #[inline(always)]
     fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
-        let block =
-            if zeroed { self.inner.allocate_zeroed(layout) } else { self.inner.allocate(layout) };
-        let block = block.ok()?.cast::<u8>();
+        let block = request(&self.inner, layout, zeroed)?;
         self.enter(
             #[inline(always)]
             |ledger, stack| {

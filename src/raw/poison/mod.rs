@@ -7,10 +7,20 @@
 //! 2. An allocator reaches what it keeps in dead bytes only through [`read`] and [`write`], which
 //!    the checkers do not see. So even the first word of a dead block stays guarded.
 
-#[cfg(all(feature = "poison", target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(
+    feature = "poison",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_pointer_width = "64"
+))]
 mod checkers;
 
-#[cfg(not(all(feature = "poison", target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(all(
+    feature = "poison",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_pointer_width = "64"
+)))]
 mod checkers {
     #[inline(always)]
     pub(super) fn mark(_address: usize, _len: usize, _is_dead: bool) {}

@@ -25,7 +25,7 @@ impl Rule {
             && (0..8 << 6).contains(&frame_pointer_depth)
             && frame_pointer_depth % 8 == 0;
         let words = frame_pointer_depth as u32 / 8;
-        fits.then(|| Self(base as u32 | words << 2 | (frame_size as u32) << 8))
+        fits.then_some(Self(base as u32 | words << 2 | (frame_size as u32) << 8))
     }
 
     #[inline(always)]
