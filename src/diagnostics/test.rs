@@ -15,7 +15,7 @@ use crate::context::with_allocator;
 use crate::raw::route::{self, Route};
 use crate::raw::stack::{CallStack, Resolver};
 use crate::router::observers::{Counting, Listener, replace_listener, unseen};
-use crate::router::require_installed;
+use crate::router::{require_installed, set_in_test};
 use crate::{Handle, Heap, runtime};
 
 /// How many allocations came from each stack, and the sum of their sizes.
@@ -77,6 +77,7 @@ impl Test {
     #[track_caller]
     pub fn new(no_leaks: bool, max_allocations: Option<usize>) -> Self {
         require_installed("`#[tacit_alloc::test]`");
+        set_in_test(true);
         let _ = unseen(|| (std::thread::current(), HEARD.take()));
         Self { tracker: no_leaks.then(|| Handle::new(Tracking::new(Heap))), max_allocations }
     }
@@ -127,6 +128,12 @@ impl Test {
         {
             panic!("{report}");
         }
+    }
+}
+
+impl Drop for Test {
+    fn drop(&mut self) {
+        set_in_test(false);
     }
 }
 

@@ -49,4 +49,4 @@ pub use policy::Policy;
 pub use recorder::Recorder;
 pub use report::Violation;
 pub use statistics::{ArenaStats, Statistics, Survivors, statistics};
-pub(crate) use violations::{ViolationLog, abort_with_violation};
+pub(crate) use violations::{ViolationLog, abort_with_violation, set_in_test};

@@ -99,6 +99,16 @@ pub(super) fn by_site<'a>(
     sites
 }
 
+/// Leaves out the growth of the buffer in which a test harness collects what is printed.
+pub(super) fn without_captured_output(mut violations: Violations) -> Violations {
+    let mut resolver = Resolver::default();
+    violations.retain(|stack, _| {
+        !(resolver.is_kept_by_std(stack.addresses())
+            && passes_through(stack, &["print_to_buffer_if_capture_used"]))
+    });
+    violations
+}
+
 /// The report, unless nothing is left to blame.
 pub(super) fn render(violations: &Violations) -> Option<String> {
     let sites = by_site(violations.iter());

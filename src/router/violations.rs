@@ -116,7 +116,7 @@ impl ViolationLog {
             PENDING.lock().retain(|log| !Arc::ptr_eq(log, self));
             core::mem::take(&mut *violations)
         };
-        let report = unseen(|| report::render(&{ violations }))?;
+        let report = unseen(|| report::render(&report::without_captured_output(violations)))?;
         if self.policy.aborts() {
             write_to_stderr(report.as_bytes());
             std::process::abort();
@@ -125,10 +125,19 @@ impl ViolationLog {
     }
 }
 
+std::thread_local! {
+    static WILL_END: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Says whether this thread is running a test, whose scopes end and so need no notes before then.
+pub(crate) fn set_in_test(is_in_test: bool) {
+    WILL_END.set(is_in_test);
+}
+
 /// Says at once that there is something to report, since the scope may never end.
 fn note(Requests { offence, size, .. }: Requests) {
     static NOTED: AtomicUsize = AtomicUsize::new(0);
-    if NOTED.fetch_add(1, Relaxed) < NOTED_AT_ONCE {
+    if !WILL_END.get() && NOTED.fetch_add(1, Relaxed) < NOTED_AT_ONCE {
         let mut line = std::io::Cursor::new([0; 192]);
         let (article, scope) =
             if offence == Offence::Request { ("an", "`Panic`") } else { ("a", "`no_heap!`") };

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use tacit_alloc::{Temp, permit, with_allocator};
+use tacit_alloc::{Panic, Temp, no_heap, permit, with_allocator};
 
 use crate::counts::bytes;
 
@@ -18,6 +18,19 @@ fn printing_is_neither_a_leak_nor_an_allocation() {
         println!("line {line} of {:?}", [1.5, 2.5]);
     }
     eprintln!("and {}", black_box("one more"));
+}
+
+#[tacit_alloc::test]
+fn captured_output_is_no_violation() {
+    with_allocator!(Panic, { println!("{:>500}", black_box(1)) });
+    no_heap!({ println!("{:>5000}", black_box(2)) });
+}
+
+#[tacit_alloc::test]
+#[should_panic(expected = "allocation of 7 bytes")]
+fn what_a_printed_value_allocates_is_a_violation() {
+    let value = std::fmt::from_fn(|f| write!(f, "{}", bytes(7).len()));
+    with_allocator!(Panic, { println!("{value}") });
 }
 
 #[tacit_alloc::test(no_allocations)]
