@@ -3,7 +3,6 @@
 //! They are kept on `System`, past the global allocator, so that nothing counts them and no call
 //! leads back into the tracker.
 
-use core::alloc::Layout;
 use std::alloc::System;
 
 use super::records::{Record, Records};
@@ -76,9 +75,12 @@ impl Ledger {
 
     /// Enters a new block and counts its bytes.
     #[inline(always)]
-    pub(super) fn open(&mut self, address: usize, layout: Layout, stack: Option<&[usize]>) {
-        let site = stack.map(|stack| self.sites.add(stack, layout.size()));
-        self.live.insert(Record { address, layout, site });
+    pub(super) fn open(&mut self, record: Record) {
+        let layout = record.layout;
+        if let Some(site) = record.site {
+            self.sites.add(site, layout.size());
+        }
+        self.live.insert(record);
         let totals = &mut self.totals;
         totals.allocated_bytes += layout.size() as u64;
         totals.live_blocks += 1;

@@ -33,7 +33,7 @@ pub struct LiveBlock {
 }
 
 impl LiveBlock {
-    /// The callers that allocated or last resized it, innermost first, without those in std and
+    /// The callers that first allocated it, innermost first, without those in std and
     /// this crate. Empty if stacks are not recorded.
     pub fn call_stack(&self) -> Vec<String> {
         past_context(|| {

@@ -91,7 +91,7 @@ impl Sites {
         }
     }
 
-    fn find_or_insert(&mut self, frames: &[usize]) -> SiteId {
+    pub(super) fn find_or_insert(&mut self, frames: &[usize]) -> SiteId {
         let hash = FixedState::default().hash_one(frames);
         let is_same = |&(other, id): &(u64, SiteId)| other == hash && self.frames_of(id) == frames;
         if let Some(&(_, id)) = self.by_hash.find(hash, is_same) {
@@ -114,8 +114,7 @@ impl Sites {
     }
 
     /// Counts a new block of `size` bytes.
-    pub(super) fn add(&mut self, stack: &[usize], size: usize) -> SiteId {
-        let id = self.find_or_insert(stack);
+    pub(super) fn add(&mut self, id: SiteId, size: usize) {
         self.time += 1;
         let time = self.time;
         let figures = self.figures_to_change(id);
@@ -127,7 +126,6 @@ impl Sites {
             figures.most = figures.live;
         }
         figures.lifetimes = figures.lifetimes.wrapping_sub(time);
-        id
     }
 
     /// Counts the end of a block of `size` bytes.

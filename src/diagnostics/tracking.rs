@@ -147,16 +147,6 @@ impl<A> Tracking<A> {
         reset(&mut self.inner)
     }
 
-    /// Calls `update` with the ledger and, if stacks are recorded, the caller's.
-    #[inline(always)]
-    fn enter(&self, update: impl FnOnce(&mut Ledger, Option<&[usize]>)) {
-        if self.records_stacks {
-            CallStack::with_current(|stack| update(&mut self.ledger.lock(), Some(stack)));
-        } else {
-            update(&mut self.ledger.lock(), None);
-        }
-    }
-
     /// `actual` is the layout of the live block at that address, if there is one.
     #[cold]
     fn complain(&self, address: usize, layout: Layout, actual: Option<Layout>, is_resize: bool) {
@@ -186,13 +176,17 @@ impl<A: Allocator> Tracking<A> {
     #[inline(always)]
     fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
         let block = request(&self.inner, layout, zeroed)?;
-        self.enter(
-            #[inline(always)]
-            |ledger, stack| {
-                ledger.totals.allocations += 1;
-                ledger.open(block.addr().get(), layout, stack);
-            },
-        );
+        let (mut ledger, site) = if self.records_stacks {
+            CallStack::with_current(|stack| {
+                let mut ledger = self.ledger.lock();
+                let site = ledger.sites.find_or_insert(stack);
+                (ledger, Some(site))
+            })
+        } else {
+            (self.ledger.lock(), None)
+        };
+        ledger.totals.allocations += 1;
+        ledger.open(Record { address: block.addr().get(), layout, site });
         Some(block)
     }
 }
@@ -266,11 +260,10 @@ unsafe impl<A: Allocator> Blocks for Tracking<A> {
             // SAFETY: the inner allocator gave this block for this layout, and it is still live.
             && let Ok(resized) = unsafe { grow_or_shrink(&self.inner, block, old, new) }
         {
-            self.enter(|ledger, stack| {
-                ledger.totals.resizes += 1;
-                ledger.close(record);
-                ledger.open(resized.addr().get(), new, stack);
-            });
+            let mut ledger = self.ledger.lock();
+            ledger.totals.resizes += 1;
+            ledger.close(record);
+            ledger.open(Record { address: resized.addr().get(), layout: new, ..record });
             return Some(resized.cast());
         }
         if let Some(record) = record {

@@ -32,8 +32,8 @@ pub fn profile<R>(f: impl FnOnce() -> R) -> (R, Profile) {
 /// What each call stack has allocated, from [`profile`] or [`Tracking::profile`]. Needs the feature
 /// `profiles`.
 ///
-/// A resize counts as the end of one block and the start of another. Frames in std and in this
-/// crate are left out.
+/// A resize counts as the end of one block and the start of another, at the stack that first
+/// allocated it. Frames in std and in this crate are left out.
 ///
 /// ```
 /// use tacit_alloc::Metric;
