@@ -36,7 +36,9 @@ impl Class {
 
     /// The smallest class with this capacity, or the largest of all.
     pub(super) fn holding(bytes: usize) -> Self {
-        Self::ALL.into_iter().find(|class| bytes <= class.capacity()).unwrap_or(Self::Full)
+        // Without virtual memory, the unused part of a stride would cost as much as the rest.
+        let smaller = if cfg!(any(unix, windows)) { &Self::ALL[..2] } else { &[] };
+        smaller.iter().copied().find(|class| bytes <= class.capacity()).unwrap_or(Self::Full)
     }
 
     pub(super) fn next(self) -> Self {
