@@ -78,11 +78,12 @@ impl<const IS_TEMP: bool> Scope<'_, IS_TEMP> {
 
     #[cold]
     fn speak(&self) {
-        if self.is_quiet || notice::is_inside_allocator() {
+        if self.is_quiet {
             return;
         }
-        // Chores are not the caller's doing. They wait out a ban on the heap, and are not counted.
-        let may_do_chores = !is_heap_banned();
+        // Chores are not the caller's doing. They wait out an allocator's lock or a ban on the
+        // heap, and are not counted.
+        let may_do_chores = !notice::is_inside_allocator() && !is_heap_banned();
         if may_do_chores {
             bookkeeping(router::drop_retired_allocators);
         }

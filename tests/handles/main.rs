@@ -334,3 +334,9 @@ fn a_panic_while_the_allocator_is_lent_leaves_the_handle_working() {
     let _block = with_allocator!(&handle, { bytes(10) });
     assert_eq!((handle.live_blocks(), handle.stats().allocations), (1, 2));
 }
+
+#[test]
+#[should_panic = "allocation of 24 bytes"]
+fn a_panic_scope_reports_under_the_handles_lock_too() {
+    Handle::new(Heap).with(|_| with_allocator!(tacit_alloc::Panic, { bytes(24) }));
+}
