@@ -38,6 +38,8 @@ compile_error!(
 mod allocators;
 #[cfg(feature = "std")]
 pub mod context;
+#[cfg(feature = "gc")]
+pub mod gc;
 #[cfg(feature = "std")]
 mod diagnostics;
 #[cfg(feature = "std")]

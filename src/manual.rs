@@ -21,3 +21,7 @@ struct Readme;
 #[cfg(feature = "profiles")]
 #[doc = include_str!("../docs/leaks-and-profiles.md")]
 struct LeaksAndProfiles;
+
+#[cfg(feature = "gc")]
+#[doc = include_str!("../docs/collector.md")]
+struct Collector;

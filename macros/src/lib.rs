@@ -6,6 +6,8 @@
 
 mod awaits;
 mod crate_path;
+#[cfg(feature = "gc")]
+mod derive_trace;
 mod error;
 mod function;
 mod main_attribute;
@@ -62,4 +64,11 @@ pub fn with_allocator(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn temp_guard(input: TokenStream) -> TokenStream {
     scoped_block::expand(input.into(), temp_guard::expand).into()
+}
+
+/// Implements `gc::Trace` by visiting every field that is not marked `#[trace(skip)]`.
+#[cfg(feature = "gc")]
+#[proc_macro_derive(Trace, attributes(trace))]
+pub fn derive_trace(input: TokenStream) -> TokenStream {
+    derive_trace::expand(input.into()).into()
 }

@@ -18,7 +18,7 @@ fn the_macros_work_under_another_crate_name_on_edition_2021() {
         r#"
         package = {{ name = "renamed", edition = "2021" }}
         bin = [{{ name = "renamed", path = {} }}]
-        dependencies.other-name = {{ package = "tacit-alloc", path = {} }}
+        dependencies.other-name = {{ package = "tacit-alloc", path = {}, features = ["gc"] }}
         workspace = {{}}
         "#,
         quoted(&root.join("tests/macros/renamed/program.rs")),

@@ -17,7 +17,7 @@ pub(super) const NO_REGION: NonNull<[u8]> = NonNull::slice_from_raw_parts(NonNul
 ///
 /// A block is known to be the last by its end alone, so no block of another region may end where
 /// this one starts. A header before the region sees to that.
-pub(super) struct Bump {
+pub(crate) struct Bump {
     last: Cell<*mut u8>,
     limit: Cell<*mut u8>,
     floor: Cell<*mut u8>,
@@ -47,7 +47,7 @@ unsafe fn non_null(pointer: *mut u8) -> NonNull<u8> {
 
 impl Bump {
     /// A cursor with no room.
-    pub(super) const fn empty() -> Self {
+    pub(crate) const fn empty() -> Self {
         Self::over(NonNull::dangling(), 0)
     }
 
@@ -72,6 +72,18 @@ impl Bump {
         poison::mark_live(last.wrapping_sub(layout.size()).wrapping_add(1), layout.size());
         // SAFETY: the block starts above the old `last` and does not wrap, so not at zero.
         Some(unsafe { non_null(last.wrapping_sub(layout.size()).wrapping_add(1)) })
+    }
+
+    /// Takes the next `size` bytes, for a caller whose sizes keep the cursor aligned.
+    #[cfg(feature = "gc")]
+    #[inline(always)]
+    pub(crate) fn allocate_unaligned(&self, size: usize) -> Option<NonNull<u8>> {
+        let last = self.last.get();
+        (size <= self.room()).then(|| {
+            self.last.set(last.wrapping_add(size));
+            // SAFETY: the block starts above `last`, in the region.
+            unsafe { NonNull::new_unchecked(last.wrapping_add(1)) }
+        })
     }
 
     #[inline(always)]
@@ -121,7 +133,7 @@ impl Bump {
 
     /// Puts the cursor `offset` bytes into the region, which has that many.
     #[inline(always)]
-    pub(super) fn seek(&self, offset: usize) {
+    pub(crate) fn seek(&self, offset: usize) {
         poison::mark_dead(
             self.floor.get().wrapping_add(1 + offset),
             self.offset().saturating_sub(offset),
@@ -130,7 +142,7 @@ impl Bump {
     }
 
     /// Moves to another region, with `offset` bytes used in it and `elsewhere` outside it.
-    pub(super) fn enter(&self, region: NonNull<[u8]>, offset: usize, elsewhere: usize) {
+    pub(crate) fn enter(&self, region: NonNull<[u8]>, offset: usize, elsewhere: usize) {
         self.peak.set(self.peak());
         let floor = region.cast::<u8>().as_ptr().wrapping_sub(1);
         self.floor.set(floor);
@@ -159,7 +171,7 @@ impl Bump {
 
     /// Bytes used in the region.
     #[inline(always)]
-    pub(super) fn offset(&self) -> usize {
+    pub(crate) fn offset(&self) -> usize {
         self.last.get().addr() - self.floor.get().addr()
     }
 
@@ -171,13 +183,13 @@ impl Bump {
 
     /// Bytes left in the region.
     #[inline(always)]
-    pub(super) fn room(&self) -> usize {
+    pub(crate) fn room(&self) -> usize {
         self.limit.get().addr() - self.last.get().addr()
     }
 
     /// Bytes used in all.
     #[inline]
-    pub(super) fn used(&self) -> usize {
+    pub(crate) fn used(&self) -> usize {
         self.elsewhere.get() + self.offset()
     }
 

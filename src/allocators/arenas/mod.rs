@@ -6,7 +6,7 @@
 #[cfg(all(feature = "std", any(unix, windows)))]
 mod bootstrapped;
 mod buffer;
-mod bump;
+pub(crate) mod bump;
 mod checkpoint;
 mod chunks;
 mod dynamic;

@@ -28,8 +28,22 @@ fn borrows_in_tail_position() -> usize {
     })
 }
 
+#[derive(other_name::gc::Trace)]
+struct Named<'gc>(other_name::gc::Gc<'gc, dyn std::fmt::Display>);
+
+fn collected() -> String {
+    use other_name::gc::{Collector, Root, unsize};
+
+    let mut collector = Collector::new();
+    let root: Root![Named<'_>] =
+        collector.mutate(|m| m.root(m.alloc(Named(unsize!(m.alloc(3) => dyn std::fmt::Display)))));
+    collector.collect_full();
+    collector.mutate(|m| root.get(m).0.to_string())
+}
+
 #[other_name::main]
 fn main() {
+    assert_eq!(collected(), "3");
     let arena = Arena::new();
     with_allocator!(&arena, { AllocatesOnDrop.touch() });
     let text = tformat!("{} {}", arena.stats().allocations, borrows_in_tail_position());
