@@ -84,26 +84,32 @@ impl<'gc, T: Trace<'gc>> GcCell<'gc, T> {
 /// ```
 pub struct GcRefCell<'gc, T>(Guarded<'gc, Borrowed<T>>);
 
-struct Borrowed<T>(RefCell<T>);
+struct Borrowed<T> {
+    cell: RefCell<T>,
+    /// The bytes in the value's buffers when it was last traced.
+    owned: usize,
+}
 
 impl<'gc, T: Trace<'gc>> Contents<'gc> for Borrowed<T> {
     #[inline]
     fn trace_all(&mut self, tracer: &mut Tracer<'gc>) {
+        let others = tracer.copier.owned_bytes;
         // A borrow that was leaked cannot outlive `'gc`, so it is never used again.
-        tracer.visit(self.0.get_mut());
+        tracer.visit(self.cell.get_mut());
+        tracer.resized(&mut self.owned, tracer.copier.owned_bytes - others);
     }
 }
 
 impl<'gc, T> GcRefCell<'gc, T> {
     /// A cell that holds `value`.
     pub const fn new(value: T) -> Self {
-        Self(Guarded::new(Borrowed(RefCell::new(value))))
+        Self(Guarded::new(Borrowed { cell: RefCell::new(value), owned: 0 }))
     }
 
     #[inline(always)]
     fn inner(&self) -> &RefCell<T> {
         // SAFETY: only a collection borrows it mutably.
-        unsafe { &(*self.0.value.get()).0 }
+        unsafe { &(*self.0.value.get()).cell }
     }
 
     /// Borrows the value.
@@ -124,7 +130,7 @@ impl<'gc, T> GcRefCell<'gc, T> {
 
     /// The value, out of its cell.
     pub fn into_inner(self) -> T {
-        self.0.value.into_inner().0.into_inner()
+        self.0.value.into_inner().cell.into_inner()
     }
 }
 

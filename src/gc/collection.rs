@@ -46,6 +46,8 @@ impl Destructors {
 pub(super) struct Outcome {
     pub(super) survived: usize,
     pub(super) promoted: usize,
+    /// The buffers of all old objects after a full collection, or what a minor one added to them.
+    pub(super) owned: usize,
     pub(super) destructors: Destructors,
 }
 
@@ -91,7 +93,7 @@ impl Generations {
         unsafe { self.large.get_mut().sweep(full) };
         self.flip(full);
         let (survived, promoted) = (copied + copier.marked_bytes, copier.promoted_bytes);
-        Outcome { survived, promoted, destructors }
+        Outcome { survived, promoted, owned: copier.owned_bytes, destructors }
     }
 
     /// Empties the remembered set. A full collection finds the live part of it by itself.
@@ -109,6 +111,8 @@ impl Generations {
                 // SAFETY: so does the object.
                 unsafe { copier.scan_old(object) };
             }
+            // These buffers were counted when their objects were promoted, but for their growth.
+            copier.owned_bytes = copier.grown_bytes;
             copier.drain();
         }
         written.clear();

@@ -126,7 +126,12 @@ impl Collector {
     /// Like [`collect_minor`](Self::collect_minor), but a refusal is an error and changes nothing.
     #[track_caller]
     pub fn try_collect_minor(&mut self) -> Result<(), OutOfMemory> {
-        self.collect(false)
+        self.collect(false)?;
+        // If requests come often, the nursery never fills to bring a full collection on.
+        if self.schedule.wants_full(&self.heap) {
+            self.heap.budget.set(0);
+        }
+        Ok(())
     }
 
     /// Frees every dead object, and compacts the rest into the tenured generation.
@@ -175,7 +180,7 @@ impl Collector {
         // SAFETY: the to-spaces are reserved. Unwinding leaves the collector poisoned, and due.
         let outcome = unsafe { self.heap.collect(&mut self.copier, full) };
         self.is_poisoned = false;
-        self.schedule.plan(&mut self.heap, full);
+        self.schedule.plan(&mut self.heap, full, outcome.owned);
 
         self.totals.survived += outcome.survived as u64;
         self.totals.promoted += outcome.promoted as u64;

@@ -48,9 +48,15 @@ pub(super) struct Copier {
     pub(super) remembered: List<Object>,
     pub(super) marked_bytes: usize,
     pub(super) promoted_bytes: usize,
+    /// The buffers of the objects that became or stayed old.
+    pub(super) owned_bytes: usize,
+    /// What the buffers in cells have gained since those were last traced.
+    pub(super) grown_bytes: usize,
 }
 
 impl Copier {
+    /// Until it is started it condemns nothing, so tracing with it only measures.
+    #[inline]
     pub(super) const fn new() -> Self {
         Self {
             condemned: 0,
@@ -64,6 +70,8 @@ impl Copier {
             remembered: List::new_in(Heap),
             marked_bytes: 0,
             promoted_bytes: 0,
+            owned_bytes: 0,
+            grown_bytes: 0,
         }
     }
 
@@ -78,6 +86,7 @@ impl Copier {
         (self.young, self.old) = (ToSpace::at(young.cast()), ToSpace::at(old));
         self.young_room = young.len();
         (self.marked_bytes, self.promoted_bytes) = (0, 0);
+        (self.owned_bytes, self.grown_bytes) = (0, 0);
     }
 
     /// Keeps the target alive, and points `slot` to its new place.
@@ -195,12 +204,14 @@ impl Copier {
                     return;
                 }
                 self.owner = None;
+                let owned_by_old = self.owned_bytes;
                 while self.young.scanned < self.young.frontier {
                     self.young.scanned = match Object::at(self.young.scanned) {
                         Some(object) => object.scan(self),
                         None => self.young.scanned.add(WORD),
                     };
                 }
+                self.owned_bytes = owned_by_old;
             }
         }
     }

@@ -3,6 +3,7 @@
 use core::cell::{Cell, RefCell};
 use core::error::Error;
 use core::fmt;
+use core::mem::needs_drop;
 use core::ptr::NonNull;
 
 use super::copier::Copier;
@@ -11,7 +12,7 @@ use super::object::{Kind, Object, REMEMBERED, Shape};
 use super::root::RootTable;
 use super::schedule::Demand;
 use super::space::{Backing, Space};
-use super::{Builder, List};
+use super::{Builder, List, Trace, Tracer};
 use crate::Heap;
 
 /// A remembered write brings a minor collection as much nearer as allocating this many bytes.
@@ -86,7 +87,7 @@ pub(super) struct Generations {
     pub(super) eden_demand: Demand,
     /// A collection is due when eden holds this many bytes.
     pub(super) budget: Cell<usize>,
-    /// Bytes charged since the last full collection.
+    /// Bytes charged, and bytes of buffers promoted, since the last full collection.
     pub(super) charged: Cell<usize>,
     /// Whether a request was refused since the last full collection.
     pub(super) starved: Cell<bool>,
@@ -180,18 +181,50 @@ impl Generations {
     #[inline(never)]
     fn refusal(&self, kind: &Kind, len: usize) -> OutOfMemory {
         let size = kind.shape(len).map_or(OutOfMemory::NONE, Shape::size);
-        self.starved.set(true);
-        self.budget.set(0);
+        self.starve();
         let limit = if size > self.allowance() { self.settings.limit } else { OutOfMemory::NONE };
         OutOfMemory { size, limit }
     }
 
-    /// Takes charge of the value that was just written into a new object.
+    /// Takes charge of the value that was just written into a new object. If there is no room to
+    /// list its destructor, that runs now.
+    ///
+    /// # Safety
+    /// `value` is the whole of what `object` holds, and nothing refers to it.
     #[inline(always)]
-    pub(super) fn adopt(&self, object: Object, kind: &Kind) {
-        if kind.has_destructor {
-            self.young_to_destroy.borrow_mut().push(object);
+    pub(super) unsafe fn adopt<'gc, T: Trace<'gc> + ?Sized>(
+        &self,
+        object: Object,
+        mut value: NonNull<T>,
+    ) -> Result<(), OutOfMemory> {
+        if !needs_drop::<T>() {
+            return Ok(());
         }
+        if let Err(error) = self.list_destructor(object) {
+            // SAFETY: the caller's contract. The object is never reached.
+            unsafe { value.drop_in_place() };
+            return Err(error);
+        }
+        // SAFETY: the caller's contract.
+        self.spend(Tracer::measure(unsafe { value.as_mut() }));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn list_destructor(&self, object: Object) -> Result<(), OutOfMemory> {
+        let mut list = self.young_to_destroy.borrow_mut();
+        if list.len() == list.capacity() && list.try_reserve(1).is_err() {
+            self.starve();
+            return Err(OutOfMemory::refused(size_of::<Object>() * (list.len() + 1)));
+        }
+        list.push(object);
+        Ok(())
+    }
+
+    /// Makes a full collection due.
+    fn starve(&self) {
+        self.starved.set(true);
+        self.budget.set(0);
     }
 
     #[inline(always)]

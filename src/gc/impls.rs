@@ -21,11 +21,13 @@ use super::{Root, Trace, Tracer};
 use crate::Allocator;
 
 macro_rules! without_pointers {
-    ($([$($generics:tt)*] $type:ty),* $(,)?) => {$(
+    ($([$($generics:tt)*] $type:ty $(: $count:ident * $item:ty)?),* $(,)?) => {$(
         // SAFETY: a `'static` value holds no pointer and borrows nothing for less.
         unsafe impl<'gc, $($generics)*> Trace<'gc> for $type where Self: 'static {
             #[inline]
-            fn trace(&mut self, _: &mut Tracer<'gc>) {}
+            fn trace(&mut self, _tracer: &mut Tracer<'gc>) {
+                $(_tracer.owns(self.$count() * size_of::<$item>());)?
+            }
         }
     )*};
     ($($type:ty),* $(,)?) => { without_pointers!($([] $type),*); };
@@ -48,17 +50,20 @@ without_pointers! {
     [T] RangeInclusive<T>,
     [T] Wrapping<T>,
     [T] Saturating<T>,
-    [T] BTreeSet<T>,
-    [T] BinaryHeap<T>,
-    [T, S] HashSet<T, S>,
     [R] Root<R>,
+    [T] BTreeSet<T>: len * T,
+    [T] BinaryHeap<T>: capacity * T,
+    [T, S] HashSet<T, S>: capacity * T,
+    [] String: capacity * u8,
+    [] std::path::PathBuf: capacity * u8,
+    [] std::ffi::OsString: capacity * u8,
 }
 
 without_pointers! {
-    (), bool, char, f32, f64, str, String,
+    (), bool, char, f32, f64, str,
     core::cmp::Ordering, core::convert::Infallible, core::any::TypeId, core::time::Duration,
-    std::time::Instant, std::time::SystemTime, std::path::Path, std::path::PathBuf,
-    std::ffi::CStr, std::ffi::CString, std::ffi::OsStr, std::ffi::OsString,
+    std::time::Instant, std::time::SystemTime, std::path::Path,
+    std::ffi::CStr, std::ffi::CString, std::ffi::OsStr,
 }
 
 macro_rules! integers {
@@ -74,12 +79,13 @@ unsafe impl<'gc, T: ?Sized> Trace<'gc> for PhantomData<T> {
 }
 
 macro_rules! containers {
-    ($([$($generics:tt)*] $type:ty => $items:ident),* $(,)?) => {$(
+    ($([$($generics:tt)*] $type:ty $(: $count:ident * $item:ty)? => $items:ident),* $(,)?) => {$(
         // SAFETY: it owns its items, yields each once and in place without calling their code,
         // has no interior mutability, and only drops them. Its other parts are `'static`.
         unsafe impl<'gc, T: Trace<'gc>, $($generics)*> Trace<'gc> for $type {
             #[inline]
             fn trace(&mut self, tracer: &mut Tracer<'gc>) {
+                $(tracer.owns(self.$count() * size_of::<$item>());)?
                 for item in self.$items() {
                     tracer.visit(item);
                 }
@@ -91,13 +97,13 @@ macro_rules! containers {
 containers! {
     [] [T] => iter_mut,
     [const N: usize] [T; N] => iter_mut,
-    [] Vec<T> => iter_mut,
-    [] VecDeque<T> => iter_mut,
-    [] LinkedList<T> => iter_mut,
-    [K: 'static] BTreeMap<K, T> => values_mut,
-    [K: 'static, S: 'static] HashMap<K, T, S> => values_mut,
-    [A: Allocator + 'static] crate::Vec<T, A> => iter_mut,
-    [A: Allocator + 'static] hashbrown::HashTable<T, A> => iter_mut,
+    [] Vec<T>: capacity * T => iter_mut,
+    [] VecDeque<T>: capacity * T => iter_mut,
+    [] LinkedList<T>: len * T => iter_mut,
+    [K: 'static] BTreeMap<K, T>: len * (K, T) => values_mut,
+    [K: 'static, S: 'static] HashMap<K, T, S>: capacity * (K, T) => values_mut,
+    [A: Allocator + 'static] crate::Vec<T, A>: capacity * T => iter_mut,
+    [A: Allocator + 'static] hashbrown::HashTable<T, A>: capacity * T => iter_mut,
 }
 
 // SAFETY: as for the containers.
@@ -125,6 +131,7 @@ unsafe impl<'gc, T: Trace<'gc>, E: Trace<'gc>> Trace<'gc> for Result<T, E> {
 unsafe impl<'gc, T: Trace<'gc> + ?Sized> Trace<'gc> for Box<T> {
     #[inline]
     fn trace(&mut self, tracer: &mut Tracer<'gc>) {
+        tracer.owns(size_of_val::<T>(self));
         tracer.visit::<T>(self);
     }
 }
@@ -133,6 +140,7 @@ unsafe impl<'gc, T: Trace<'gc> + ?Sized> Trace<'gc> for Box<T> {
 unsafe impl<'gc, T: Trace<'gc> + ?Sized, A: Allocator + 'static> Trace<'gc> for crate::Box<T, A> {
     #[inline]
     fn trace(&mut self, tracer: &mut Tracer<'gc>) {
+        tracer.owns(size_of_val::<T>(self));
         tracer.visit::<T>(self);
     }
 }

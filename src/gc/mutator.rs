@@ -47,7 +47,7 @@ impl<'gc> Mutator<'gc> {
         let kind = Kind::of::<T>();
         match self.heap.take_quickly(kind, 1) {
             // SAFETY: the block is new, and taken for a `T`.
-            Some(block) => unsafe { self.fill(Object::create(block, kind, 1), value) },
+            Some(block) => or_panic(unsafe { self.fill(Object::create(block, kind, 1), value) }),
             None => self.alloc_slowly(value),
         }
     }
@@ -64,18 +64,22 @@ impl<'gc> Mutator<'gc> {
     pub fn try_alloc<T: Trace<'gc>>(self, value: T) -> Result<Gc<'gc, T>, OutOfMemory> {
         let object = self.heap.allocate(Kind::of::<T>(), 1)?;
         // SAFETY: the object is new, and made for a `T`.
-        Ok(unsafe { self.fill(object, value) })
+        unsafe { self.fill(object, value) }
     }
 
     /// # Safety
     /// `object` is new, and made for a `T`.
     #[inline(always)]
-    unsafe fn fill<T: Trace<'gc>>(self, object: Object, value: T) -> Gc<'gc, T> {
+    unsafe fn fill<T: Trace<'gc>>(
+        self,
+        object: Object,
+        value: T,
+    ) -> Result<Gc<'gc, T>, OutOfMemory> {
         // SAFETY: the caller's contract. A new object is young.
         unsafe {
             object.value().write(value);
-            self.heap.adopt(object, Kind::of::<T>());
-            Gc::new(object.pointer(true), object.value())
+            self.heap.adopt(object, object.value::<T>())?;
+            Ok(Gc::new(object.pointer(true), object.value()))
         }
     }
 
@@ -131,8 +135,7 @@ impl<'gc> Mutator<'gc> {
         len: usize,
         mut item: impl FnMut(usize) -> T,
     ) -> Result<Gc<'gc, [T]>, OutOfMemory> {
-        let kind = Kind::of_slice::<T>();
-        let object = self.heap.allocate(kind, len)?;
+        let object = self.heap.allocate(Kind::of_slice::<T>(), len)?;
         let mut filled = Filled { start: object.value::<T>(), len: 0 };
         while filled.len < len {
             // SAFETY: the object has room for `len` items. Nothing can reach it yet.
@@ -140,9 +143,11 @@ impl<'gc> Mutator<'gc> {
             filled.len += 1;
         }
         let items = mem::ManuallyDrop::new(filled).items();
-        self.heap.adopt(object, kind);
-        // SAFETY: the object is young, and holds the items.
-        Ok(unsafe { Gc::new(object.pointer(true), items) })
+        // SAFETY: the object is new and young, and holds the items.
+        unsafe {
+            self.heap.adopt(object, items)?;
+            Ok(Gc::new(object.pointer(true), items))
+        }
     }
 
     /// Keeps `target` alive after this call of `mutate`. The result's type must be written out,
@@ -158,8 +163,8 @@ impl<'gc> Mutator<'gc> {
         self.heap.is_due()
     }
 
-    /// Brings collections nearer for `bytes` that an object owns outside the heap, such as a large
-    /// `Vec`'s buffer. They do not count towards the limit.
+    /// Brings collections nearer for `bytes` that the collector has not seen: those behind an `Rc`
+    /// or an untraced value, or just added to a buffer in a cell. They do not count towards the limit.
     pub fn charge(self, bytes: usize) {
         self.heap.spend(bytes);
         self.heap.charged.update(|charged| charged.saturating_add(bytes));

@@ -8,7 +8,6 @@
 //! set and a live header does not, so a to-space can be read from end to end.
 
 use core::alloc::Layout;
-use core::mem::needs_drop;
 use core::ptr::{self, NonNull};
 
 use super::copier::Copier;
@@ -42,7 +41,6 @@ pub(super) struct Kind {
     /// Traces the value and gives its size in whole words, as bytes.
     scan: unsafe fn(Object, &mut Copier) -> usize,
     destroy: unsafe fn(Object),
-    pub(super) has_destructor: bool,
     is_slice: bool,
     /// Of the value, or of one element.
     layout: Layout,
@@ -57,7 +55,6 @@ impl Kind {
                 scan: |object, copier| scan(unsafe { object.value::<T>().as_mut() }, copier),
                 // SAFETY: likewise, and only once.
                 destroy: |object| unsafe { object.value::<T>().drop_in_place() },
-                has_destructor: needs_drop::<T>(),
                 is_slice: false,
                 layout: Layout::new::<T>(),
             }
@@ -72,7 +69,6 @@ impl Kind {
                 scan: |object, copier| scan(unsafe { object.slice::<T>().as_mut() }, copier),
                 // SAFETY: likewise, and only once.
                 destroy: |object| unsafe { object.slice::<T>().drop_in_place() },
-                has_destructor: needs_drop::<T>(),
                 is_slice: true,
                 layout: Layout::new::<T>(),
             }

@@ -59,19 +59,23 @@ pub(super) struct Schedule {
     full_at: usize,
     /// The bytes in use after the last collection.
     pub(super) kept: usize,
+    /// The bytes in live objects' buffers at the last full collection.
+    owned: usize,
     minors_since_full: u64,
 }
 
 impl Schedule {
     pub(super) fn new(heap: &mut Generations) -> Self {
-        let mut schedule = Self { full_at: 0, kept: 0, minors_since_full: 0 };
-        schedule.plan(heap, true);
+        let mut schedule = Self { full_at: 0, kept: 0, owned: 0, minors_since_full: 0 };
+        schedule.plan(heap, true, 0);
         schedule
     }
 
     /// Whether the collection that is due should be a full one.
     pub(super) fn wants_full(&self, heap: &Generations) -> bool {
-        let by_size = self.kept.saturating_add(heap.charged.get()) >= self.full_at;
+        // Buffers may double too before they count.
+        let excess = heap.charged.get().saturating_sub(self.owned);
+        let by_size = self.kept.saturating_add(excess) >= self.full_at;
         // A burst that dwarfs the rest costs the same either way, and if it survives a minor
         // collection it is copied again by the full one that this makes due.
         let burst = heap.eden.used();
@@ -81,7 +85,7 @@ impl Schedule {
     }
 
     /// Sets the thresholds after a collection. Near the limit, each is half of the room left.
-    pub(super) fn plan(&mut self, heap: &mut Generations, after_full: bool) {
+    pub(super) fn plan(&mut self, heap: &mut Generations, after_full: bool, owned: usize) {
         let (nursery_size, allowance) = (heap.settings.nursery_size, heap.allowance());
         self.kept = heap.used();
         self.minors_since_full += 1;
@@ -90,6 +94,9 @@ impl Schedule {
             self.minors_since_full = 0;
             heap.charged.set(0);
             heap.starved.set(false);
+            self.owned = owned;
+        } else {
+            heap.charged.update(|charged| charged.saturating_add(owned));
         }
         let budget = if heap.settings.stress { 1 } else { nursery_size.min(allowance / 2).max(1) };
         heap.budget.set(if heap.starved.get() { 0 } else { budget });

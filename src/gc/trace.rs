@@ -1,8 +1,8 @@
 //! `Trace`: how the collector finds the pointers in a value.
 
-use core::fmt;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
+use core::{fmt, mem};
 
 use super::Brand;
 use super::copier::Copier;
@@ -41,13 +41,15 @@ use super::copier::Copier;
 /// 4. The value borrows nothing for less than `'static`.
 ///
 /// The derive visits every field, so it keeps these rules if the fields' types do. A skipped field
-/// must be `'static`, and no pointer is. If `trace` panics, the collector is poisoned.
+/// must be `'static`, and no pointer is. If `trace` panics in a collection, the collector is
+/// poisoned.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot live in a collected heap",
     note = "derive `Trace` for it; if it is `'static`, mark the field `#[trace(skip)]` or wrap it in `Untraced`"
 )]
 pub unsafe trait Trace<'gc> {
-    /// Shows the value's pointers to the collector, which updates them.
+    /// Shows the value's pointers to the collector, which updates them. A value that needs
+    /// dropping is also traced as it is allocated, to learn what it [owns](Tracer::owns).
     fn trace(&mut self, tracer: &mut Tracer<'gc>);
 }
 
@@ -82,6 +84,28 @@ impl<'gc> Tracer<'gc> {
     #[inline(always)]
     pub fn visit<T: Trace<'gc> + ?Sized>(&mut self, part: &mut T) {
         part.trace(self);
+    }
+
+    /// Reports a buffer that dropping the value would free, so that collections keep pace with
+    /// it. The standard containers report theirs.
+    #[inline(always)]
+    pub fn owns(&mut self, bytes: usize) {
+        self.copier.owned_bytes = self.copier.owned_bytes.saturating_add(bytes);
+    }
+
+    /// Notes that a cell's buffers come to `bytes`, where they came to `before` when last traced.
+    #[inline]
+    pub(super) fn resized(&mut self, before: &mut usize, bytes: usize) {
+        let gain = bytes.saturating_sub(mem::replace(before, bytes));
+        self.copier.grown_bytes = self.copier.grown_bytes.saturating_add(gain);
+    }
+
+    /// The bytes in the buffers of a value that is entering the nursery. Its cells are disarmed.
+    #[inline(always)]
+    pub(super) fn measure<T: Trace<'gc> + ?Sized>(value: &mut T) -> usize {
+        let mut copier = Copier::new();
+        Self::branded(&mut copier).visit(value);
+        copier.owned_bytes
     }
 
     /// Does nothing, and compiles only if `part` can hold no pointer.

@@ -40,6 +40,8 @@ struct State<T> {
     /// The items before this index were traced as old, and only those in `written` changed since.
     clean: usize,
     written: List<usize>,
+    /// The bytes in the buffer when it was last traced.
+    owned: usize,
 }
 
 impl<'gc, T: Trace<'gc>> Contents<'gc> for Elements<T> {
@@ -49,7 +51,9 @@ impl<'gc, T: Trace<'gc>> Contents<'gc> for Elements<T> {
     }
 
     fn trace_written(&mut self, tracer: &mut Tracer<'gc>) {
-        let State { items, clean, written } = self.0.get_mut();
+        let State { items, clean, written, owned } = self.0.get_mut();
+        tracer.resized(owned, items.capacity() * size_of::<T>());
+        tracer.owns(*owned);
         // An index may repeat. That is allowed, as an old item is left with no young pointer.
         for index in written.drain(..).filter(|index| index < clean) {
             tracer.visit(&mut items[index]);
@@ -62,7 +66,8 @@ impl<'gc, T: Trace<'gc>> Contents<'gc> for Elements<T> {
 impl<'gc, T> GcVec<'gc, T> {
     /// An empty array. It allocates nothing until it is used.
     pub const fn new() -> Self {
-        let state = State { items: List::new_in(Heap), clean: 0, written: List::new_in(Heap) };
+        let state =
+            State { items: List::new_in(Heap), clean: 0, written: List::new_in(Heap), owned: 0 };
         Self(Guarded::new(Elements(RefCell::new(state))))
     }
 

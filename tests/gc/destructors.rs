@@ -53,21 +53,22 @@ fn panicking_destructors_stop_neither_the_others_nor_the_collector() {
 
 #[test]
 fn a_panic_in_a_trace_poisons_the_collector_and_loses_no_destructor() {
-    struct Faulty<'gc>(Gc<'gc, Token>, Token);
+    /// Its second trace panics. The first is as it is allocated.
+    struct Faulty<'gc>(Gc<'gc, Token>, #[expect(dead_code)] Token, bool);
 
     #[expect(unsafe_code)]
     // SAFETY: it visits its one pointer.
     unsafe impl<'gc> Trace<'gc> for Faulty<'gc> {
         fn trace(&mut self, tracer: &mut Tracer<'gc>) {
             tracer.visit(&mut self.0);
-            assert_eq!(self.1.0.get(), usize::MAX, "in a trace");
+            assert!(!std::mem::replace(&mut self.2, true), "in a trace");
         }
     }
 
     for collect in [Collector::collect_minor, Collector::collect_full] {
         let (mut collector, drops) = (Builder::new().build(), Drops::default());
         let root: Root![[Gc<'_, Faulty<'_>>]] = collector.mutate(|m| {
-            let faulty = |_| m.alloc(Faulty(m.alloc(drops.token()), drops.token()));
+            let faulty = |_| m.alloc(Faulty(m.alloc(drops.token()), drops.token(), false));
             m.root(m.alloc_slice_with(5, faulty))
         });
         assert!(panic_of(|| collect(&mut collector)).contains("in a trace"));
@@ -77,6 +78,15 @@ fn a_panic_in_a_trace_poisons_the_collector_and_loses_no_destructor() {
         drop(collector);
         assert_eq!(drops.count(), 10);
     }
+
+    // Outside a collection, it harms nothing.
+    let (mut collector, drops) = (stressed(), Drops::default());
+    collector.mutate(|m| {
+        let faulty = Faulty(m.alloc(drops.token()), drops.token(), true);
+        assert!(panic_of(|| m.alloc(faulty)).contains("in a trace"));
+    });
+    collector.collect_minor();
+    assert_eq!(drops.count(), 2);
 }
 
 #[test]

@@ -223,3 +223,15 @@ fn a_root_is_refused_by_every_other_collector() {
         place.mutate(|m| assert!(root.try_get(m).is_none() && root.clone().try_get(m).is_none()));
     }
 }
+
+#[test]
+fn frequent_minor_collections_on_request_do_not_put_off_full_ones() {
+    let mut collector = Collector::new();
+    let text = "x".repeat(20_000);
+    for _ in 0..2000 {
+        let _root: Root![str] = collector.mutate(|m| m.root(m.alloc_str(&text)));
+        collector.collect_minor();
+        collector.collect_minor();
+        assert!(collector.stats().used < 5 << 20);
+    }
+}

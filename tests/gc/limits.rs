@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use tacit_alloc::gc::{Builder, Collector, GcCell, Root};
 
-use crate::{Link, list, panic_of, values};
+use crate::{Drops, Link, list, panic_of, values};
 
 thread_local!(static LARGEST: Cell<usize> = const { Cell::new(usize::MAX) });
 
@@ -50,6 +50,22 @@ fn a_heap_that_refuses_gives_errors_and_loses_nothing() {
     collector.collect_full();
     LARGEST.set(usize::MAX);
     check(&mut collector);
+}
+
+#[test]
+fn no_room_to_list_a_destructor_is_an_error() {
+    let (mut collector, drops) = (Collector::new(), Drops::default());
+    let made = collector.mutate(|m| {
+        LARGEST.set(10_000);
+        let made = (0..10_000).take_while(|_| m.try_alloc(drops.token()).is_ok()).count();
+        let slice = m.try_alloc_slice_with(2, |_| drops.token());
+        LARGEST.set(usize::MAX);
+        assert!(slice.is_err() && m.should_collect());
+        made
+    });
+    assert_eq!(drops.count(), 3);
+    collector.collect_full();
+    assert_eq!(drops.count(), made + 3);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 #![expect(clippy::type_complexity, reason = "each test spells out the types of its roots")]
 
+mod buffers;
 mod derive;
 mod destructors;
 mod generations;
