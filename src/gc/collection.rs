@@ -61,7 +61,10 @@ impl Generations {
             return self.next_tenured.prepare(all, wish);
         }
         self.next_survivors.prepare(self.young_room(), 0)?;
-        self.tenured.prepare(young, wish)
+        self.tenured.prepare(young, wish)?;
+        #[cfg(target_os = "linux")]
+        self.tenured.ask_for_small_pages();
+        Ok(())
     }
 
     /// The most that a minor collection keeps young. The rest of a burst is promoted at once,

@@ -45,6 +45,9 @@ pub(super) struct Space {
     chunk: Cell<NonNull<[u8]>>,
     arena: DynamicArena<Backing>,
     backing: Backing,
+    /// The address at which small pages were last asked for.
+    #[cfg(target_os = "linux")]
+    advised: usize,
 }
 
 impl Space {
@@ -55,6 +58,8 @@ impl Space {
             // The smallest chunk size makes each chunk just fit its request.
             arena: DynamicArena::new_in(backing).with_chunk_size(0),
             backing,
+            #[cfg(target_os = "linux")]
+            advised: 0,
         }
     }
 
@@ -102,6 +107,21 @@ impl Space {
         // The margin lets the chunk serve again when the next cycle is a little larger.
         let wish = if self.backing.poisons { room } else { wish.max(room + room / 4) };
         self.reserve(room, wish)
+    }
+
+    /// Has the next stretch of the chunk fault in by small pages. The first touch of a huge one
+    /// can take milliseconds, all in one pause. A burst runs past the stretch, and still gets them.
+    #[cfg(target_os = "linux")]
+    pub(super) fn ask_for_small_pages(&mut self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let frontier = self.frontier();
+        let gap = crate::raw::cursor::padding(frontier.addr().get(), HUGE_PAGE);
+        if gap + HUGE_PAGE > self.cursor.room() || frontier.addr().get() + gap == self.advised {
+            return;
+        }
+        self.advised = frontier.addr().get() + gap;
+        // SAFETY: these are whole pages of the chunk.
+        unsafe { crate::raw::pages::forbid_huge_pages(frontier.add(gap), HUGE_PAGE) };
     }
 
     /// Lets [`allocate`](Self::allocate) take at most `allowance` more bytes of the current chunk.
