@@ -38,10 +38,10 @@ compile_error!(
 mod allocators;
 #[cfg(feature = "std")]
 pub mod context;
-#[cfg(feature = "gc")]
-pub mod gc;
 #[cfg(feature = "std")]
 mod diagnostics;
+#[cfg(feature = "gc")]
+pub mod gc;
 #[cfg(feature = "std")]
 mod macros;
 #[cfg(doctest)]

@@ -194,3 +194,23 @@ fn a_leaked_borrow_hides_nothing() {
         assert_eq!(drops.count(), 0);
     });
 }
+
+/// Compiles only if none of the types is `Send` or `Sync`: otherwise the marker is ambiguous.
+#[test]
+fn nothing_of_a_heap_crosses_threads() {
+    trait Local<Marker> {
+        fn check() {}
+    }
+    impl<T> Local<()> for T {}
+    impl<T: Send> Local<u8> for T {}
+    impl<T: Sync> Local<u16> for T {}
+
+    tacit_alloc::gc::Collector::check();
+    tacit_alloc::gc::Mutator::check();
+    <Root![u8]>::check();
+    Gc::<u8>::check();
+    tacit_alloc::gc::Weak::<u8>::check();
+    tacit_alloc::gc::GcCell::<u8>::check();
+    tacit_alloc::gc::GcRefCell::<u8>::check();
+    tacit_alloc::gc::GcVec::<u8>::check();
+}
