@@ -22,6 +22,8 @@
 //! | Get scratch memory | [`temp_guard!`], [`Temp`], [`tformat!`] |
 //! | Read the context, or pass it on | [`context`], [`thread`], [`FutureExt`] |
 //! | Allocate explicitly, also without `std` | [`DynamicArena`], [`Stack`], [`Pool`], [`Slab`], [`FreeList`] and their kin |
+//! | Count, forbid or limit allocation | [`measure`], [`no_heap!`], [`Budget`], [`macro@test`] |
+//! | Find leaks | [`track`], [`Tracking`] |
 //! | See what outlives its scope | [`Arena::reset`], [`statistics`] |
 #![no_std]
 
