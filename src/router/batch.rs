@@ -168,6 +168,10 @@ impl Batches {
     /// As for [`free`].
     #[inline(never)]
     unsafe fn switch(&self, address: usize, size: usize, origin: Origin) {
+        // A thread that frees chunk after chunk will not come back, and should not sit on them.
+        if self.bytes.get() >= STRIDE / 2 {
+            self.close_all();
+        }
         self.shelve();
         let batch = self.slots[slot_of(address)].get();
         self.head.set(batch.head);
