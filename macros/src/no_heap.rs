@@ -23,7 +23,8 @@ pub(crate) fn expand(krate: &TokenTree, arguments: &[TokenTree]) -> Result<Token
     };
     let body = scoped_block::body(std::slice::from_ref(block), AWAIT);
     Ok(quote_spanned!(Span::mixed_site()=> {
-        let _ban = #krate::__private::NoHeap::enter(#policy);
+        let ban = ::core::pin::pin!(#krate::__private::NoHeap::new(#policy));
+        ban.as_ref().enter();
         #body
     }))
 }

@@ -10,6 +10,7 @@ use super::source::{Origin, ScopeAllocator, Source};
 use super::temp::{with_base, with_source};
 use crate::allocators::common::derive_allocator;
 use crate::raw::route;
+use crate::router::witness::unwitnessed;
 use crate::router::{HandleRef, ViolationLog};
 
 /// One of the context's allocators, from [`allocator`] or [`temp`](fn@temp).
@@ -34,6 +35,8 @@ pub struct ContextAllocator(Bound);
 #[derive(Clone, Debug)]
 enum Bound {
     Heap,
+    /// The heap, for chunks that the temp allocator keeps between guards.
+    TempHeap,
     Nil,
     Arena(Arc<Shared>),
     Handle(Arc<HandleRef>),
@@ -54,7 +57,7 @@ pub fn temp() -> ContextAllocator {
 }
 
 impl ContextAllocator {
-    pub(super) const HEAP: Self = Self(Bound::Heap);
+    pub(super) const TEMP_HEAP: Self = Self(Bound::TempHeap);
 
     #[inline]
     pub(super) fn of(source: &Source) -> Self {
@@ -69,7 +72,8 @@ impl ContextAllocator {
 
     #[inline(never)]
     fn routed_by_scope<R>(&self, call: impl FnOnce() -> R) -> R {
-        Scope::<false>::of(self.source(), Role::Allocator).run_unnoticed(call)
+        let call = || Scope::<false>::of(self.source(), Role::Allocator).run_unnoticed(call);
+        if matches!(self.0, Bound::TempHeap) { unwitnessed(call) } else { call() }
     }
 }
 
@@ -92,7 +96,7 @@ fn find_seat<R>(shared: &Arc<Shared>, f: impl Fn(&Source) -> R) -> Option<R> {
 impl ScopeAllocator for ContextAllocator {
     fn source(&self) -> Source {
         match &self.0 {
-            Bound::Heap => Source(Origin::Heap),
+            Bound::Heap | Bound::TempHeap => Source(Origin::Heap),
             Bound::Nil => Source(Origin::Nil),
             Bound::Arena(shared) => find_seat(shared, Source::clone)
                 .unwrap_or_else(|| Source(Origin::Lane(shared.lend()))),

@@ -10,11 +10,13 @@ use super::source::ScopeAllocator;
 use super::temp;
 use super::values::{self, SharedValue};
 use crate::router::payer::Payer;
+use crate::router::witness::Witnesses;
 
 /// A snapshot of the context, from [`capture`].
 ///
-/// It has the allocator, the temp allocator if that was replaced, the budgets, and the values given
-/// to [`provide_shared`](super::provide_shared). Under a captured arena each thread has a cursor of
+/// It has the allocator, the temp allocator if that was replaced, the budgets, the checks for
+/// leaks, and the values given to [`provide_shared`](super::provide_shared).
+/// Under a captured arena each thread has a cursor of
 /// its own, and the arena's statistics and resets cover them all.
 ///
 /// ```
@@ -33,18 +35,26 @@ pub struct Context {
     pub(super) temp: Option<ContextAllocator>,
     pub(super) values: Option<Arc<[SharedValue]>>,
     pub(super) payer: Option<Payer>,
+    pub(super) witnesses: Witnesses,
 }
 
 /// Takes a snapshot of the context.
 pub fn capture() -> Context {
     let temp = temp::replacement().as_ref().map(ContextAllocator::of);
-    Context { allocator: allocator(), temp, values: values::capture(), payer: Payer::current() }
+    Context {
+        allocator: allocator(),
+        temp,
+        values: values::capture(),
+        payer: Payer::current(),
+        witnesses: Witnesses::current(),
+    }
 }
 
 impl Context {
     /// Runs `f` in the captured context, on any thread.
     pub fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
         let _paying = self.payer.as_ref().map(Payer::join);
+        let _witnessing = self.witnesses.join();
         let temp =
             self.temp.as_ref().map(|temp| Scope::<true>::of(temp.source(), Role::Replacement));
         let mut temp = pin!(temp);

@@ -6,7 +6,7 @@ use super::frame::{Role, Stack};
 use super::routed::{Request, Routed};
 use super::source::{Origin, ScopeAllocator, Source};
 use crate::allocators::common::derive_allocator;
-use crate::raw::route::past_context;
+use crate::raw::route::to_heap;
 use crate::router::{ViolationLog, abort_with_violation, require_installed};
 use crate::{Heap, Policy};
 
@@ -96,7 +96,7 @@ impl Routed for Panic {
                 None => abort_with_violation(size),
             }
         }
-        past_context(call)
+        to_heap(call)
     }
 }
 derive_allocator!([] Panic);

@@ -221,7 +221,7 @@ impl Region {
     fn new(replacement: Option<Source>) -> Box<Self> {
         let (role, backing) = match &replacement {
             Some(source) => (Role::Replacement, ContextAllocator::of(source)),
-            None => (Role::Region, ContextAllocator::HEAP),
+            None => (Role::Region, ContextAllocator::TEMP_HEAP),
         };
         let source = replacement.unwrap_or_else(|| Source(Origin::Lane(Entry::unowned())));
         let region =

@@ -8,6 +8,7 @@ use super::{capture, outer, with_allocator};
 use crate::Heap;
 use crate::raw::route::HAS_DEFAULT_FEATURE;
 use crate::router::cover::Starting;
+use crate::router::witness::{Witnesses, Witnessing};
 
 /// Like [`std::thread::spawn`], but `f` runs in the current context.
 ///
@@ -52,8 +53,15 @@ pub fn spawn_with<T: Send + 'static>(
 /// ```
 #[track_caller]
 pub fn scope<'env, T>(f: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T) -> T {
-    // std's bookkeeping is not the caller's to choose an allocator for.
-    with_allocator(Heap, || std::thread::scope(|threads| outer(|| f(Scope::wrap(threads)))))
+    // std's bookkeeping is not the caller's to choose an allocator for. Nor is it a leak, though a
+    // thread may free it only after the scope has ended.
+    let (witnesses, _nobody) = (Witnesses::current(), Witnessing::new(Witnesses::NONE));
+    with_allocator(Heap, || {
+        std::thread::scope(|threads| {
+            let _witnessing = Witnessing::new(witnesses);
+            outer(|| f(Scope::wrap(threads)))
+        })
+    })
 }
 
 /// Spawns threads that may borrow, from [`scope`].
@@ -91,7 +99,7 @@ impl Child {
 }
 
 fn start<H>(spawn: impl FnOnce(Child) -> H) -> H {
-    let context = capture();
+    let (context, _nobody) = (capture(), Witnessing::new(Witnesses::NONE));
     with_allocator(Heap, || {
         if !HAS_DEFAULT_FEATURE || cfg!(unix) {
             return spawn(Child { context, starting: None });

@@ -1,6 +1,6 @@
 //! `measure`: counts of what one call allocates.
 
-use crate::router::observers::Counting;
+use crate::router::observers::{Counting, Counts};
 use crate::router::require_installed;
 
 /// What some code allocated and freed, from [`measure`].
@@ -28,8 +28,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub(super) fn of(counting: &Counting) -> Self {
-        let counts = counting.counts();
+    pub(super) fn of(counts: Counts) -> Self {
         Self {
             allocations: counts.allocations,
             frees: counts.frees,
@@ -76,6 +75,6 @@ impl core::ops::AddAssign for Usage {
 #[track_caller]
 pub fn measure<R>(f: impl FnOnce() -> R) -> (R, Usage) {
     require_installed("`measure`");
-    let counting = Counting::start();
-    (super::opaque(f), Usage::of(&counting))
+    let (value, counts) = Counting::run(|| super::opaque(f));
+    (value, Usage::of(counts))
 }

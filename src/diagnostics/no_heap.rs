@@ -1,46 +1,45 @@
 //! `no_heap!`: a ban on calls to the heap and the OS.
 
-use core::marker::PhantomData;
-use core::mem;
+use core::pin::{Pin, pin};
 
 use crate::Policy;
 use crate::context::panic::end_scope;
-use crate::router::observers::{Ban, replace_ban};
+use crate::router::observers::Ban;
 use crate::router::require_installed;
 
 /// The guard of `no_heap!`.
 #[derive(Debug)]
-pub struct NoHeap {
-    outer: Ban,
-    _this_thread: PhantomData<*const ()>,
-}
+pub struct NoHeap(Ban);
 
 impl NoHeap {
-    /// Starts the ban.
+    /// A ban, not yet in force.
     #[track_caller]
-    pub fn enter(policy: Policy) -> Self {
+    pub fn new(policy: Policy) -> Self {
         require_installed("`no_heap!`");
-        Self::with(Some(policy))
+        Self(Ban::new(Some(policy)))
     }
 
-    /// Lifts any ban.
-    pub(super) fn lifted() -> Self {
-        Self::with(None)
-    }
-
-    fn with(policy: Option<Policy>) -> Self {
-        Self { outer: replace_ban(Ban { policy, log: None }), _this_thread: PhantomData }
+    /// Starts the ban, which lasts until it is dropped.
+    pub fn enter(self: Pin<&Self>) {
+        // SAFETY: the field is never moved.
+        unsafe { self.map_unchecked(|it| &it.0) }.impose();
     }
 }
 
 impl Drop for NoHeap {
     fn drop(&mut self) {
-        if let Some(log) = replace_ban(mem::take(&mut self.outer)).log {
+        if let Some(log) = self.0.end() {
             // The report is no violation of an enclosing ban.
-            let _lifted = Self::lifted();
-            end_scope(&{ log }, true);
+            lifted(|| end_scope(&{ log }, true));
         }
     }
+}
+
+/// Runs `f` free of any ban.
+pub(super) fn lifted<R>(f: impl FnOnce() -> R) -> R {
+    let lifted = pin!(Ban::new(None));
+    lifted.as_ref().impose();
+    f()
 }
 
 /// Runs `f` under a ban on the heap: [`no_heap!`](crate::no_heap!) for a closure.
@@ -65,6 +64,7 @@ pub fn no_heap<R>(f: impl FnOnce() -> R) -> R {
 /// ```
 #[track_caller]
 pub fn no_heap_with<R>(policy: Policy, f: impl FnOnce() -> R) -> R {
-    let _ban = NoHeap::enter(policy);
+    let ban = pin!(NoHeap::new(policy));
+    ban.as_ref().enter();
     super::opaque(f)
 }

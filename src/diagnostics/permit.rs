@@ -1,16 +1,17 @@
 //! `permit`: an exemption from the checks around it.
 
-use super::no_heap::NoHeap;
-use super::test::{Listening, is_checking_leaks};
+use super::no_heap::lifted;
+use super::test::Listening;
 use crate::Heap;
 use crate::context::with_allocator;
 use crate::router::is_under_panic;
+use crate::router::witness::{Witnesses, Witnessing};
 
 /// Runs `f` free of the enclosing [`no_heap!`](crate::no_heap!), [`Panic`](crate::Panic) scope and
 /// checks of [`#[tacit_alloc::test]`](macro@crate::test).
 ///
 /// What `Panic` would have recorded goes to the heap. A check that starts inside `f` is in force
-/// as usual, and [`measure`](crate::measure) and budgets go on counting.
+/// as usual, and [`measure`](crate::measure), [`track`](crate::track) and budgets go on counting.
 ///
 /// ```
 /// use tacit_alloc::{no_heap, permit};
@@ -21,10 +22,7 @@ use crate::router::is_under_panic;
 /// });
 /// ```
 pub fn permit<R>(f: impl FnOnce() -> R) -> R {
-    let _lifted = (NoHeap::lifted(), Listening::to(None));
-    if is_under_panic() || is_checking_leaks() {
-        with_allocator(Heap, || super::opaque(f))
-    } else {
-        super::opaque(f)
-    }
+    let _excused = (Witnessing::new(Witnesses::past_permit()), Listening::to(None));
+    let f = || super::opaque(f);
+    lifted(|| if is_under_panic() { with_allocator(Heap, f) } else { f() })
 }

@@ -8,10 +8,11 @@ use core::cmp::Reverse;
 use core::fmt;
 
 use super::{LiveBlock, Tracking};
+use crate::Heap;
 use crate::context::with_allocator;
 use crate::raw::route::past_context;
 use crate::raw::stack::{CallSite, CallStack, Resolver};
-use crate::{Handle, Heap};
+use crate::router::witness::unwitnessed;
 
 /// How many of the frames beyond a leak's first caller are printed.
 const FURTHER_CALLERS: usize = 3;
@@ -39,7 +40,7 @@ pub struct Report {
 #[derive(Clone)]
 enum Blocks {
     Fixed(Vec<LiveBlock>),
-    Following { tracker: Handle<Tracking>, value_may_own_some: bool },
+    Following { tracker: Arc<Tracking<()>>, value_may_own_some: bool },
 }
 
 /// The blocks in a [`Report`] that one caller allocated.
@@ -65,17 +66,8 @@ pub struct Leak {
 }
 
 impl Report {
-    /// A report of blocks given as size, alignment and stack. `verb` is what they did.
-    pub(crate) fn from_records(
-        verb: &'static str,
-        records: impl IntoIterator<Item = (usize, usize, CallStack)>,
-    ) -> Self {
-        let block =
-            |(size, align, stack)| LiveBlock { address: 0, size, align, stack: Arc::new(stack) };
-        Self {
-            blocks: Blocks::Fixed(past_context(|| records.into_iter().map(block).collect())),
-            verb,
-        }
+    pub(super) fn of_survivors(blocks: Vec<LiveBlock>) -> Self {
+        Self { blocks: Blocks::Fixed(blocks), verb: "survived" }
     }
 
     pub(super) fn of_leaks(blocks: Vec<LiveBlock>) -> Self {
@@ -83,7 +75,7 @@ impl Report {
     }
 
     /// A report of whatever is live in `tracker` each time that it is read.
-    pub(super) fn following(tracker: Handle<Tracking>, value_may_own_some: bool) -> Self {
+    pub(super) fn following(tracker: Arc<Tracking<()>>, value_may_own_some: bool) -> Self {
         Self { blocks: Blocks::Following { tracker, value_may_own_some }, verb: "leaked" }
     }
 
@@ -106,19 +98,21 @@ impl Report {
     pub fn leaks(&self) -> Vec<Leak> {
         past_context(|| match &self.blocks {
             Blocks::Fixed(blocks) => group(blocks),
-            Blocks::Following { tracker, .. } => group(&tracker.with(Tracking::live_blocks)),
+            Blocks::Following { tracker, .. } => group(&tracker.live_blocks()),
         })
     }
 
     /// Emits a `tracing` warning for each group, with the fields `bytes`, `blocks` and `caller`.
     pub fn log(&self) {
-        with_allocator(Heap, || {
+        let emit = || {
             if tracing::enabled!(target: "tacit_alloc", tracing::Level::WARN) {
                 for Leak { caller, bytes, blocks, .. } in self.leaks() {
                     tracing::warn!(target: "tacit_alloc", bytes, blocks, caller, "{}", self.verb);
                 }
             }
-        });
+        };
+        // What a subscriber keeps is no leak of an enclosing `track`.
+        unwitnessed(|| with_allocator(Heap, emit));
     }
 }
 
@@ -129,6 +123,13 @@ fn group(blocks: &[LiveBlock]) -> Vec<Leak> {
         *bytes += block.size;
         *blocks += 1;
     }
+    by_caller(by_stack)
+}
+
+/// Merges the bytes and blocks of stacks by their first caller, less those that std keeps.
+pub(super) fn by_caller<'a>(
+    by_stack: impl IntoIterator<Item = (&'a [usize], (usize, usize))>,
+) -> Vec<Leak> {
     let mut by_stack = Vec::from_iter(by_stack);
     by_stack.sort_by_key(|&(_, amount)| Reverse(amount));
 
@@ -150,7 +151,7 @@ fn group(blocks: &[LiveBlock]) -> Vec<Leak> {
             bytes: 0,
             blocks: 0,
         });
-        leak.bytes += bytes;
+        leak.bytes = leak.bytes.saturating_add(bytes);
         leak.blocks += blocks;
     }
     let mut leaks = Vec::from_iter(by_caller.into_values());

@@ -11,7 +11,7 @@ use hashbrown::HashTable;
 use crate::Vec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SiteId(NonZeroU32);
+pub(super) struct SiteId(pub(super) NonZeroU32);
 
 impl SiteId {
     fn index(self) -> usize {

@@ -1,7 +1,9 @@
 //! `AllocationLayer`: allocations attributed to `tracing` spans.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::RefCell;
+use core::pin::Pin;
 use core::{fmt, ptr};
 
 use tracing::span::{Attributes, Id};
@@ -42,17 +44,17 @@ struct Entered {
     span: Id,
     /// How many entries have yet to exit.
     depth: usize,
-    counting: Counting,
+    counting: Pin<Box<Counting>>,
 }
 
 impl Entered {
     fn is(&self, span: &Id, metadata: &Metadata<'_>) -> bool {
-        self.span == *span && ptr::eq(self.metadata, metadata)
+        self.depth != 0 && self.span == *span && ptr::eq(self.metadata, metadata)
     }
 }
 
 std::thread_local! {
-    /// Innermost last.
+    /// Those with a depth of zero have exited, and wait to be used again.
     static ENTERED: RefCell<Vec<Entered>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -84,14 +86,16 @@ where
         let Some(metadata) = context.metadata(id) else { return };
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            past_context(|| entered.reserve(1));
-            match entered.iter_mut().rfind(|it| it.is(id, metadata)) {
-                Some(span) => span.depth += 1,
-                None => {
-                    let counting = Counting::start();
-                    entered.push(Entered { metadata, span: id.clone(), depth: 1, counting });
-                }
+            if let Some(span) = entered.iter_mut().find(|it| it.is(id, metadata)) {
+                span.depth += 1;
+                return;
             }
+            let counting = match entered.iter().position(|it| it.depth == 0) {
+                Some(index) => entered.swap_remove(index).counting,
+                None => past_context(|| (entered.reserve(1), Box::pin(Counting::new())).1),
+            };
+            counting.as_ref().start();
+            entered.push(Entered { metadata, span: id.clone(), depth: 1, counting });
         });
     }
 
@@ -99,9 +103,9 @@ where
         let Some(span) = context.span(id) else { return };
         let usage = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            let index = entered.iter().rposition(|it| it.is(id, span.metadata()))?;
-            entered[index].depth -= 1;
-            (entered[index].depth == 0).then(|| Usage::of(&entered.remove(index).counting))
+            let it = entered.iter_mut().find(|it| it.is(id, span.metadata()))?;
+            it.depth -= 1;
+            (it.depth == 0).then(|| Usage::of(it.counting.stop()))
         });
         if let Ok(Some(usage)) = usage
             && let Some(sum) = span.extensions_mut().get_mut::<Usage>()

@@ -33,9 +33,7 @@ pub fn list_survivors<R>(allocator: impl ScopeAllocator, f: impl FnOnce() -> R) 
     require_installed("a list of survivors");
     let tracker = Handle::new(Tracking::new(with_allocator(&allocator, context::allocator)));
     let value = with_allocator(&tracker, || super::opaque(f));
-    let blocks = past_context(|| tracker.with(Tracking::live_blocks));
-    let records = blocks.iter().map(|block| (block.size, block.align, *block.stack));
-    (value, Report::from_records("survived", records))
+    (value, Report::of_survivors(past_context(|| tracker.with(Tracking::live_blocks))))
 }
 
 /// Runs `f` in a scope of `allocator`, and panics with [the list](list_survivors) if any block

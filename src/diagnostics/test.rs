@@ -3,33 +3,22 @@
 use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
-use core::cell::{Cell, RefCell};
-use core::cmp::Reverse;
+use core::cell::RefCell;
 use core::future::poll_fn;
 use core::pin::pin;
-use core::ptr::NonNull;
 
-use super::Tracking;
-use crate::context::with_allocator;
-use crate::raw::route::{self, Route};
-use crate::raw::stack::{CallStack, Resolver};
+use super::report::{Leak, Report, by_caller};
+use super::track::Tracker;
+use crate::raw::stack::CallStack;
 use crate::router::observers::{Counting, Listener, replace_listener, unseen};
 use crate::router::{require_installed, set_in_test};
-use crate::{Handle, Heap, runtime};
+use crate::runtime;
 
 /// How many allocations came from each stack, and the sum of their sizes.
 type Allocations = BTreeMap<CallStack, (usize, usize)>;
 
 std::thread_local! {
     static HEARD: RefCell<Allocations> = const { RefCell::new(BTreeMap::new()) };
-    /// The route of the running test's tracker. It is only compared.
-    static TRACKER: Cell<Option<NonNull<Route>>> = const { Cell::new(None) };
-}
-
-/// Whether the context's allocator is a test's check for leaks.
-pub(super) fn is_checking_leaks() -> bool {
-    TRACKER.get() == Some(route::current())
 }
 
 fn hear(size: usize, stack: &CallStack) {
@@ -56,19 +45,10 @@ impl Drop for Listening {
     }
 }
 
-/// Restores the tracker that it holds.
-struct Tracked(Option<NonNull<Route>>);
-
-impl Drop for Tracked {
-    fn drop(&mut self) {
-        TRACKER.set(self.0);
-    }
-}
-
 /// The checks of one test.
 #[derive(Debug)]
 pub struct Test {
-    tracker: Option<Handle<Tracking>>,
+    tracker: Option<Tracker>,
     max_allocations: Option<usize>,
 }
 
@@ -79,21 +59,20 @@ impl Test {
         require_installed("`#[tacit_alloc::test]`");
         set_in_test(true);
         let _ = unseen(|| (std::thread::current(), HEARD.take()));
-        Self { tracker: no_leaks.then(|| Handle::new(Tracking::new(Heap))), max_allocations }
+        Self { tracker: no_leaks.then(Tracker::of_test), max_allocations }
     }
 
     /// Runs some of the test's own code.
     pub fn check<R>(&self, f: impl FnOnce() -> R) -> R {
         let counted = || {
-            let _counting =
-                self.max_allocations.map(|_| (Counting::start(), Listening::to(Some(hear))));
-            super::opaque(f)
+            if self.max_allocations.is_none() {
+                return super::opaque(f);
+            }
+            let _listening = Listening::to(Some(hear));
+            Counting::run(|| super::opaque(f)).0
         };
         runtime::run(|| match &self.tracker {
-            Some(tracker) => with_allocator(tracker, || {
-                let _tracked = Tracked(TRACKER.replace(Some(route::current())));
-                counted()
-            }),
+            Some(tracker) => tracker.run(counted),
             None => counted(),
         })
     }
@@ -111,7 +90,7 @@ impl Test {
         if outcome.has_passed() {
             self.judge_allocations();
             if let Some(tracker) = &self.tracker {
-                let report = unseen(|| tracker.with(Tracking::report));
+                let report = unseen(|| Report::of_leaks(tracker.tracking.live_blocks()));
                 assert!(report.is_empty(), "{report}");
             }
         }
@@ -139,18 +118,11 @@ impl Drop for Test {
 
 /// Lists the allocations by call site, if those that are not std's own are more than `most`.
 fn excess(heard: &Allocations, most: usize) -> Option<String> {
-    let (mut resolver, mut sites) = (Resolver::default(), BTreeMap::<_, (usize, usize)>::new());
-    for (stack, &(count, bytes)) in heard {
-        if !resolver.is_kept_by_std(stack.addresses()) {
-            let site = sites.entry(resolver.first_caller(stack).unwrap_or_default()).or_default();
-            *site = (site.0 + count, site.1.saturating_add(bytes));
-        }
-    }
-    let mut sites = Vec::from_iter(sites);
-    sites.sort_by_key(|&(_, amount)| Reverse(amount));
-    let total: usize = sites.iter().map(|(_, (count, _))| count).sum();
-    let lines = sites.iter().map(|(site, (count, bytes))| {
-        format!("\n\nallocations: {count}, bytes: {bytes}\n  --> {site}")
+    let sites =
+        by_caller(heard.iter().map(|(stack, &(count, bytes))| (stack.addresses(), (bytes, count))));
+    let total: usize = sites.iter().map(|site| site.blocks).sum();
+    let lines = sites.iter().map(|Leak { caller, bytes, blocks, .. }| {
+        format!("\n\nallocations: {blocks}, bytes: {bytes}\n  --> {caller}")
     });
     (total > most).then(|| {
         format!("too many allocations: {total}, with {most} allowed{}", String::from_iter(lines))

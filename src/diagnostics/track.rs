@@ -1,18 +1,21 @@
 //! `track`: the leaks of one call.
 
-use super::{Report, Tracking};
-use crate::context::with_allocator;
-use crate::router::require_installed;
-use crate::{Handle, Heap};
+use alloc::sync::Arc;
 
-/// Runs `f` on a tracked heap, and gives its value with a report of what it has left allocated.
+use super::{Report, Tracking};
+use crate::raw::route::past_context;
+use crate::router::require_installed;
+use crate::router::witness::Witnesses;
+
+/// Runs `f`, and gives its value with a report of what it has left allocated.
 ///
 /// The report stays up to date: a block leaves it when it is freed, on whichever thread. So what
 /// the returned value owns is in the report only until that value is dropped. What std keeps for
 /// itself, such as the buffer of stdout or a test's captured output, is never in it.
 ///
-/// It covers `f` and the threads that inherit its context, but not a nested scope that chooses
-/// another allocator. If the value has no destructor, the leaks are also [logged](Report::log).
+/// It covers `f` and the threads that inherit its context, whichever scope serves them, and
+/// changes nobody's allocator. An allocation that the optimiser removes is never made, so it is no
+/// leak. If the value has no destructor, the leaks are also [logged](Report::log).
 ///
 /// ```
 /// use std::hint::black_box;
@@ -42,12 +45,35 @@ pub fn track<R>(f: impl FnOnce() -> R) -> (R, Report) {
 
 /// `what` is the caller's name, for the panic.
 #[track_caller]
-pub(super) fn run_tracked<R>(what: &str, f: impl FnOnce() -> R) -> (R, Handle<Tracking>) {
+pub(super) fn run_tracked<R>(what: &str, f: impl FnOnce() -> R) -> (R, Arc<Tracking<()>>) {
     require_installed(what);
     // Each makes its buffer on first use. This keeps them out even where there are no symbols.
-    with_allocator(Heap, || (std::io::stdout(), std::io::stdin(), std::thread::current()));
-    let tracker = Handle::new(Tracking::new(Heap));
-    (with_allocator(&tracker, || super::opaque(f)), tracker)
+    past_context(|| (std::io::stdout(), std::io::stdin(), std::thread::current()));
+    let tracker = Tracker::new(false);
+    (tracker.run(f), tracker.tracking)
+}
+
+/// Records the blocks that some code allocates, without being its allocator.
+#[derive(Debug)]
+pub(super) struct Tracker {
+    pub(super) tracking: Arc<Tracking<()>>,
+    witness: Witnesses,
+}
+
+impl Tracker {
+    fn new(yields_to_permit: bool) -> Self {
+        let tracking = past_context(|| Arc::new(Tracking::new(())));
+        Self { witness: Witnesses::one(Arc::clone(&tracking), yields_to_permit), tracking }
+    }
+
+    pub(super) fn of_test() -> Self {
+        Self::new(true)
+    }
+
+    pub(super) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _witnessing = self.witness.join();
+        super::opaque(f)
+    }
 }
 
 #[cfg(test)]

@@ -6,11 +6,13 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::alloc::Layout;
 use core::fmt;
+use core::num::NonZeroU32;
 use core::ptr::NonNull;
 use std::alloc::System;
 
 use super::ledger::Ledger;
 use super::records::Record;
+use super::sites::SiteId;
 use super::{BadFree, LiveBlock, Mistake, Report, Totals};
 use crate::allocators::common::abort::without_unwinding;
 use crate::allocators::common::{
@@ -20,6 +22,7 @@ use crate::raw::lock::Mutex;
 use crate::raw::notice::{self, Notice};
 use crate::raw::route::past_context;
 use crate::raw::stack::CallStack;
+use crate::router::witness::Witness;
 use crate::{Allocator, Capabilities, Heap, Inspect, Owns, Stats};
 
 /// Further bad frees are only counted.
@@ -172,10 +175,10 @@ impl<A> Tracking<A> {
     }
 }
 
-impl<A: Allocator> Tracking<A> {
+impl<A> Tracking<A> {
+    /// Enters a new block of the caller's.
     #[inline(always)]
-    fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
-        let block = request(&self.inner, layout, zeroed)?;
+    fn open(&self, address: usize, layout: Layout) {
         let (mut ledger, site) = if self.records_stacks {
             CallStack::with_current(|stack| {
                 let mut ledger = self.ledger.lock();
@@ -186,8 +189,37 @@ impl<A: Allocator> Tracking<A> {
             (self.ledger.lock(), None)
         };
         ledger.totals.allocations += 1;
-        ledger.open(Record { address: block.addr().get(), layout, site });
+        ledger.open(Record { address, layout, site });
+    }
+}
+
+impl<A: Allocator> Tracking<A> {
+    #[inline(always)]
+    fn serve(&self, layout: Layout, zeroed: bool) -> Option<NonNull<u8>> {
+        let block = request(&self.inner, layout, zeroed)?;
+        self.open(block.addr().get(), layout);
         Some(block)
+    }
+}
+
+/// With no allocator inside, a tracker is told of the blocks of others. It must record stacks.
+impl Witness for Arc<Tracking<()>> {
+    fn begin(&self, address: usize, layout: Layout, origin: Option<NonZeroU32>) {
+        match origin.map(SiteId) {
+            None => self.open(address, layout),
+            site => self.ledger.lock().open(Record { address, layout, site }),
+        }
+    }
+
+    fn end(&self, address: usize, size: usize) -> Option<NonZeroU32> {
+        let mut ledger = self.ledger.lock();
+        let record = ledger.live.remove(address)?;
+        if record.layout.size() != size {
+            ledger.live.insert(record);
+            return None;
+        }
+        ledger.close(record);
+        Some(record.site?.0)
     }
 }
 

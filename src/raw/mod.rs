@@ -2,6 +2,8 @@
 
 #[cfg(feature = "std")]
 pub(crate) mod cache;
+#[cfg(feature = "std")]
+pub(crate) mod chain;
 pub(crate) mod cursor;
 pub(crate) mod lock;
 #[cfg(feature = "std")]

@@ -28,6 +28,14 @@ impl CallStack {
         &self.0[..self.0.partition_point(|&address| address != 0)]
     }
 
+    /// Does now what a first capture would need the dynamic loader's lock for. A thread that has
+    /// that lock may allocate, so none may wait for it while it has an allocator's.
+    #[inline]
+    pub(crate) fn prepare() {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+        super::unwind::prepare();
+    }
+
     /// Allocates nothing, and takes no lock that is held while allocating.
     pub(crate) fn capture() -> Self {
         Self::with_current(Self::of)
@@ -152,7 +160,7 @@ enum Purpose {
 
 impl Purpose {
     fn of(name: &str) -> Self {
-        const STATE: [&str; 9] = [
+        const STATE: [&str; 11] = [
             "std::io::stdio::stdin",
             "std::io::stdio::stdout",
             "std::backtrace_rs::symbolize",
@@ -160,6 +168,9 @@ impl Purpose {
             "std::sync::mpmc::context",
             "std::sys::thread_local::destructors",
             "std::thread::current::",
+            // A scoped thread may free these only after its scope has ended.
+            "std::thread::lifecycle::spawn_unchecked",
+            "std::thread::thread::Thread::new",
             "std::sys::sync::once_box",
             "backtrace::symbolize::gimli",
         ];
@@ -218,6 +229,7 @@ impl Resolver {
                     (Frame::Plumbing(Purpose::Writing), false) => is_writing = true,
                     // The caller was a `Display` or `Debug` that is being printed.
                     (Frame::Plumbing(Purpose::Printing), true) => return true,
+                    (Frame::Plumbing(Purpose::Entry), _) => return false,
                     (Frame::Caller(site), _) if site.may_be_the_symbolizer() => {}
                     (Frame::Caller(_), _) if !is_writing => return false,
                     (Frame::Caller(_), _) => is_past_a_caller = true,

@@ -372,7 +372,9 @@ unsafe impl<H: GlobalAlloc> GlobalAlloc for Implicit<H> {
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         let sizes = (round_up(layout.size()), round_up(new_size));
-        if let Some(block) = lane::resize_last(fast_route(), block.addr(), sizes.0, sizes.1) {
+        if let Some(block) =
+            lane::resize_last(fast_route(), block.addr(), sizes.0, sizes.1, || watch::reach() == 0)
+        {
             return block;
         }
         // SAFETY: the caller's contract, which makes the new layout valid.

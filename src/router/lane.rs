@@ -17,7 +17,7 @@ use super::parked::Parked;
 use super::pressure::{self, Total};
 use super::statistics::{ArenaStats, Survivors};
 use super::tenancy::Tenancy;
-use super::{batch, payer, pool, thread_exit, watch};
+use super::{batch, payer, pool, thread_exit};
 use crate::raw::poison;
 use crate::raw::route::{Kind, Route};
 
@@ -61,18 +61,20 @@ fn fitting_end(route: &Route, start: *mut u8, size: usize) -> Option<*mut u8> {
 }
 
 /// Moves the end of the route's last block, if `address` is that block and there is room.
-/// Gives a pointer that covers the new size. The sizes are whole granules.
+/// Gives a pointer that covers the new size. The sizes are whole granules. `may_be_claimed` says
+/// whether a block inside a chunk could be someone else's to resize.
 #[inline(always)]
 pub(super) fn resize_last(
     route: &Route,
     address: usize,
     old: usize,
     new: usize,
+    may_be_claimed: impl FnOnce() -> bool,
 ) -> Option<*mut u8> {
     let cursor = route.cursor.get();
     if address.wrapping_add(old) != cursor.addr()
         || address < route.start.get().addr()
-        || watch::reach() == 0
+        || may_be_claimed()
         || cursor.is_null()
     {
         return None;

@@ -33,6 +33,7 @@ mod tenancy;
 mod thread_exit;
 mod violations;
 mod watch;
+pub(crate) mod witness;
 
 // `state` and `bitset` take their atomics from here, so that a test can give them loom's instead.
 use core::sync::atomic::{AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};

@@ -5,9 +5,10 @@ use core::alloc::{GlobalAlloc, Layout};
 use super::implicit::{Implicit, current_route};
 use super::node::{GRANULE, Origin, round_up};
 use super::observers::{ActingAs, Caller, Duty, here};
+use super::owners::marks::{PAID, WITNESSED};
 use super::payer::{self, Account};
 use super::policy::Offence;
-use super::{batch, handle, lane, owners, region, watch};
+use super::{batch, handle, lane, owners, region, watch, witness};
 use crate::raw::notice;
 use crate::raw::route::{self, Kind};
 
@@ -30,8 +31,8 @@ fn is_bookkeeping() -> bool {
 }
 
 #[inline(always)]
-fn is_counted() -> bool {
-    here().is_counting() && here().is_users_call() && !is_bookkeeping()
+fn is_users_request() -> bool {
+    here().is_users_call() && !is_bookkeeping()
 }
 
 impl Sponsor {
@@ -51,7 +52,7 @@ impl Sponsor {
     /// Takes the mark off a block that the caller owns, if it has one.
     #[inline(always)]
     fn take(block: *mut u8) -> Option<Self> {
-        let owner = owners::heap::take(block.addr())?;
+        let owner = PAID.take_if(block.addr(), Some)?;
         Some(if owner == Self::CRATE { Self::Crate } else { Self::Payer(Account::at(owner)) })
     }
 
@@ -60,8 +61,8 @@ impl Sponsor {
     #[inline(always)]
     unsafe fn adopt(self, block: *mut u8, size: usize) {
         match self {
-            Self::Crate => _ = owners::heap::mark(block.addr(), Self::CRATE),
-            Self::Payer(account) if owners::heap::mark(block.addr(), account.identity()) => {
+            Self::Crate => _ = PAID.mark(block.addr(), Self::CRATE),
+            Self::Payer(account) if PAID.mark(block.addr(), account.identity()) => {
                 // SAFETY: the caller's contract.
                 unsafe { account.charge(size) };
             }
@@ -146,7 +147,7 @@ unsafe impl<H: GlobalAlloc> GlobalAlloc for Watched<'_, H> {
                 old.inspect(|old| old.credit(layout.size()));
                 grower.adopt(block, size);
             } else if let Some(Sponsor::Payer(account)) = old {
-                let is_marked = owners::heap::mark(block.addr(), account.identity());
+                let is_marked = PAID.mark(block.addr(), account.identity());
                 match if is_marked { size } else { 0 } {
                     size if size > layout.size() => account.charge(size - layout.size()),
                     size => account.credit(layout.size() - size),
@@ -225,8 +226,13 @@ unsafe fn alloc_in_full<H: GlobalAlloc>(heap: &H, layout: Layout, zeroed: bool) 
             block
         }
     };
-    if is_counted() && !block.is_null() {
-        here().announce(layout.size());
+    if is_users_request() && !block.is_null() {
+        if here().is_counting() {
+            here().announce(layout.size());
+        }
+        if witness::is_any() {
+            witness::begin(block.addr(), layout);
+        }
     }
     block
 }
@@ -245,6 +251,10 @@ fn keep_frees_in_sight() {
 /// As for `GlobalAlloc::dealloc`.
 #[inline(always)]
 pub(super) unsafe fn dealloc<H: GlobalAlloc>(heap: &H, block: *mut u8, layout: Layout) {
+    if WITNESSED.may_have(block.addr()) {
+        // SAFETY: the caller's contract.
+        return unsafe { dealloc_witnessed(heap, block, layout) };
+    }
     // SAFETY: the caller's contract. A counting thread keeps its batches on the shelf, and a block
     // that is no chunk's and no handle's is the heap's.
     unsafe {
@@ -253,7 +263,7 @@ pub(super) unsafe fn dealloc<H: GlobalAlloc>(heap: &H, block: *mut u8, layout: L
             if batch::try_free_on_shelf(block.addr(), round_up(layout.size())) {
                 return here().count_free(layout.size());
             }
-            if is_heaps() && !owners::heap::may_be_marked(block.addr()) {
+            if is_heaps() && !PAID.may_have(block.addr()) {
                 here().count_free(layout.size());
                 return heap.dealloc(block, layout);
             }
@@ -262,6 +272,15 @@ pub(super) unsafe fn dealloc<H: GlobalAlloc>(heap: &H, block: *mut u8, layout: L
         }
         dealloc_in_full(heap, block, layout);
     }
+}
+
+/// # Safety
+/// As for `GlobalAlloc::dealloc`.
+#[inline(never)]
+unsafe fn dealloc_witnessed<H: GlobalAlloc>(heap: &H, block: *mut u8, layout: Layout) {
+    witness::end(block.addr(), layout.size());
+    // SAFETY: the caller's contract.
+    unsafe { dealloc_in_full(heap, block, layout) }
 }
 
 /// # Safety
@@ -307,15 +326,28 @@ pub(super) unsafe fn realloc<H: GlobalAlloc>(
     new: Layout,
 ) -> *mut u8 {
     let sizes = (round_up(old.size()), round_up(new.size()));
-    let resized = lane::resize_last(current_route(), block.addr(), sizes.0, sizes.1)
+    let resize = || {
+        lane::resize_last(
+            current_route(),
+            block.addr(),
+            sizes.0,
+            sizes.1,
+            watch::any_handles_inside_chunks,
+        )
         .unwrap_or_else(|| {
             let _backing = ActingAs::new(Caller::Backing);
             // SAFETY: the caller's contract.
             unsafe { Implicit::new(Watched(heap)).resize(block, old, new) }
-        });
+        })
+    };
+    let resized = if WITNESSED.may_have(block.addr()) {
+        witness::follow(block.addr(), [old, new], &resize)
+    } else {
+        resize()
+    };
     if here().is_counting() {
         batch::shelve();
-        if !resized.is_null() && is_counted() {
+        if !resized.is_null() && is_users_request() {
             here().count_free(old.size());
             here().announce(new.size());
         }

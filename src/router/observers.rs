@@ -1,18 +1,19 @@
-//! What is watching this thread's requests: counts, a ban on the heap, a payer.
+//! What is watching this thread's requests: counts, a ban on the heap, a payer, witnesses.
 //!
 //! While anything is, the thread's route is diverted, so the requests that must be seen miss the
-//! fast path and reach `observed`. Everything here is held by value, so a guard that is forgotten or
-//! ends out of order leaves nothing dangling.
+//! fast path and reach `observed`. Counts and bans are pinned in their guards and chained, so
+//! those may be forgotten, or end in any order.
 
 use alloc::sync::Arc;
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::pin::{Pin, pin};
 use core::ptr::{self, NonNull};
 
 use super::policy::{Offence, Policy};
 use super::violations::ViolationLog;
-use super::{Lane, batch, payer, watch};
+use super::{Lane, batch, payer, watch, witness};
+use crate::raw::chain::{Chain, Link};
 use crate::raw::route::{self, Diversion, Kind, Route};
 use crate::raw::stack::CallStack;
 
@@ -37,7 +38,7 @@ pub(super) enum Duty {
 }
 
 /// Running totals, which only ever matter as differences.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) allocations: u64,
     pub(crate) frees: u64,
@@ -52,26 +53,24 @@ pub(crate) type Listener = fn(usize, &CallStack);
 
 pub(super) struct Observers {
     pub(super) caller: Cell<Caller>,
-    /// How many [`Counting`]s there are.
-    counting: Cell<usize>,
+    countings: Chain<Stretch>,
     pub(super) duty: Cell<Duty>,
     allocations: Cell<u64>,
     bytes: Cell<u64>,
     frees: Cell<u64>,
     freed_bytes: Cell<u64>,
-    /// As of the last free, since only a free can end a peak.
+    /// Since the newest count began, and as of the last free, since only a free can end a peak.
     peak: Cell<i64>,
     listener: Cell<Option<Listener>>,
-    ban: Cell<Option<Policy>>,
-    /// Made at the ban's first violation.
-    log: Cell<ManuallyDrop<Option<Arc<ViolationLog>>>>,
+    /// The top one is in force.
+    bans: Chain<Terms>,
 }
 
 std::thread_local! {
     static OBSERVERS: Observers = const {
         Observers {
             caller: Cell::new(Caller::User),
-            counting: Cell::new(0),
+            countings: Chain::new(),
             allocations: Cell::new(0),
             frees: Cell::new(0),
             bytes: Cell::new(0),
@@ -79,8 +78,7 @@ std::thread_local! {
             duty: Cell::new(Duty::Any),
             peak: Cell::new(0),
             listener: Cell::new(None),
-            ban: Cell::new(None),
-            log: Cell::new(ManuallyDrop::new(None)),
+            bans: Chain::new(),
         }
     };
 }
@@ -96,12 +94,15 @@ pub(super) fn here<'call>() -> &'call Observers {
 impl Observers {
     #[inline(always)]
     pub(super) fn is_counting(&self) -> bool {
-        self.counting.get() != 0
+        !self.countings.is_empty()
     }
 
     #[inline]
     fn review(&self) {
-        let is_plain = self.is_users_call() && !is_heap_banned() && self.listener.get().is_none();
+        let is_plain = self.is_users_call()
+            && !is_heap_banned()
+            && self.listener.get().is_none()
+            && !witness::is_any();
         self.duty.set(match (is_plain, self.is_counting(), payer::is_set()) {
             (true, true, false) => Duty::OnlyCount,
             (true, false, true) => Duty::OnlyCharge,
@@ -144,23 +145,26 @@ impl Observers {
     /// Notes a call to the heap or the OS.
     #[inline(always)]
     pub(super) fn judge(&self, offence: Offence, size: usize) {
-        if let Some(policy) = self.ban.get() {
-            self.violate(policy, offence, size);
+        if !self.bans.is_empty() {
+            self.violate(offence, size);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn violate(&self, policy: Policy, offence: Offence, size: usize) {
+    fn violate(&self, offence: Offence, size: usize) {
+        // SAFETY: no guard ends inside the allocator.
+        let top = unsafe { self.bans.iter() }.next().map(|link| &link.value);
+        let Some(&Terms { policy: Some(policy), ref log }) = top else { return };
         if self.caller.get() == Caller::Unseen || std::thread::panicking() {
             return;
         }
         let _unseen = ActingAs::new(Caller::Unseen);
         let (stack, requests) = (CallStack::capture(), policy.violation(offence, size));
         if !policy.settles(&stack, requests) {
-            let mut log = self.log.take();
-            log.get_or_insert_with(|| ViolationLog::new(policy)).add(stack, requests);
-            self.log.set(log);
+            let kept = log.take().unwrap_or_else(|| ViolationLog::new(policy));
+            kept.add(stack, requests);
+            log.set(Some(kept));
         }
     }
 }
@@ -212,7 +216,7 @@ pub(crate) fn unseen<R>(f: impl FnOnce() -> R) -> R {
 static DIVERSION: Diversion =
     Diversion { switch, os_call: |len| here().judge(Offence::OsCall, len) };
 
-/// Counts need every request. A ban or a payer leaves a lane its fast path.
+/// Counts and witnesses need every request. A ban or a payer leaves a lane its fast path.
 ///
 /// # Safety
 /// This thread may use both routes.
@@ -224,12 +228,17 @@ unsafe fn switch(from: NonNull<Route>, to: NonNull<Route>) -> NonNull<Route> {
     if payer::is_set() {
         from.into_iter().chain(lane).for_each(Lane::recall);
     }
-    if lane.is_some() && !here().is_counting() { to } else { route::DIVERTED.route() }
+    if lane.is_some() && !here().is_counting() && !witness::is_any() {
+        to
+    } else {
+        route::DIVERTED.route()
+    }
 }
 
 /// Diverts the thread's route, or stops, after a change in what is watching.
 pub(super) fn refresh() {
-    let is_watched = here().is_counting() || is_heap_banned() || payer::is_set();
+    let is_watched =
+        here().is_counting() || is_heap_banned() || payer::is_set() || witness::is_any();
     here().review();
     if is_watched {
         watch::observers();
@@ -238,12 +247,15 @@ pub(super) fn refresh() {
     unsafe { route::divert(is_watched.then_some(&DIVERSION)) };
 }
 
-/// Counts this thread's allocations and frees while it lives.
-#[derive(Debug)]
-pub(crate) struct Counting {
-    start: Counts,
-    _this_thread: PhantomData<*const ()>,
+/// One count's part of the thread's history.
+struct Stretch {
+    start: Cell<Option<Counts>>,
+    /// From its start until that of the next count in the chain.
+    peak: Cell<i64>,
 }
+
+/// Counts this thread's allocations and frees, between a start and a stop or its drop.
+pub(crate) struct Counting(Link<Stretch>);
 
 fn counts() -> Counts {
     let (Observers { allocations, frees, bytes, peak, .. }, live) = (here(), here().live());
@@ -257,33 +269,64 @@ fn counts() -> Counts {
 }
 
 impl Counting {
-    pub(crate) fn start() -> Self {
-        let start = counts();
-        here().peak.set(start.live);
-        here().counting.set(here().counting.get() + 1);
-        batch::shelve();
-        refresh();
-        Self { start, _this_thread: PhantomData }
+    pub(crate) const fn new() -> Self {
+        Self(Link::new(Stretch { start: Cell::new(None), peak: Cell::new(0) }))
     }
 
-    /// What has happened since the start.
-    pub(crate) fn counts(&self) -> Counts {
-        let (start, now) = (self.start, counts());
+    pub(crate) fn run<R>(f: impl FnOnce() -> R) -> (R, Counts) {
+        let counting = pin!(Self::new());
+        counting.as_ref().start();
+        (f(), counting.stop())
+    }
+
+    pub(crate) fn start(self: Pin<&Self>) {
+        self.stop();
+        let start = counts();
+        self.0.value.start.set(Some(start));
+        self.0.value.peak.set(start.live);
+        here().peak.set(start.live);
+        // SAFETY: nothing is dropped here. The link is pinned with `self`, and `stop` removes it.
+        unsafe {
+            here().countings.iter().take(1).for_each(|top| top.value.raise(start.peak));
+            here().countings.push(self.map_unchecked(|it| &it.0));
+        }
+        batch::shelve();
+        refresh();
+    }
+
+    /// Gives what has happened since the start.
+    pub(crate) fn stop(&self) -> Counts {
+        let Stretch { start, peak } = &self.0.value;
+        let Some(start) = start.take() else { return Counts::default() };
+        let now = counts();
+        let mut highest = now.peak.max(peak.get());
+        // SAFETY: nothing is dropped here.
+        let mut links = unsafe { here().countings.iter() };
+        for newer in links.by_ref().take_while(|&link| !ptr::eq(link, &self.0)) {
+            highest = highest.max(newer.value.peak.get());
+        }
+        links.take(1).for_each(|older| older.value.raise(peak.get()));
+        here().countings.remove(&self.0);
+        refresh();
         Counts {
             allocations: now.allocations.wrapping_sub(start.allocations),
             frees: now.frees.wrapping_sub(start.frees),
             bytes: now.bytes.wrapping_sub(start.bytes),
             live: now.live.wrapping_sub(start.live),
-            peak: now.peak.wrapping_sub(start.live),
+            peak: highest.wrapping_sub(start.live),
         }
+    }
+}
+
+impl Stretch {
+    fn raise(&self, peak: i64) {
+        self.peak.set(self.peak.get().max(peak));
     }
 }
 
 impl Drop for Counting {
     fn drop(&mut self) {
-        here().peak.set(here().peak.get().max(self.start.peak));
-        here().counting.set(here().counting.get() - 1);
-        refresh();
+        self.stop();
     }
 }
 
@@ -294,21 +337,51 @@ pub(crate) fn replace_listener(listener: Option<Listener>) -> Option<Listener> {
     old
 }
 
-/// A ban on calls to the heap and the OS, or the lack of one, with its violations so far.
-#[derive(Debug, Default)]
-pub(crate) struct Ban {
-    pub(crate) policy: Option<Policy>,
-    pub(crate) log: Option<Arc<ViolationLog>>,
+struct Terms {
+    /// `None` lifts the bans beneath.
+    policy: Option<Policy>,
+    /// Made at the first violation.
+    log: Cell<Option<Arc<ViolationLog>>>,
 }
+
+/// A ban on calls to the heap and the OS, or the lack of one.
+pub(crate) struct Ban(Link<Terms>);
 
 pub(crate) fn is_heap_banned() -> bool {
-    here().ban.get().is_some()
+    // SAFETY: nothing is dropped here.
+    unsafe { here().bans.iter() }.next().is_some_and(|top| top.value.policy.is_some())
 }
 
-/// Puts `ban` in force on this thread, and gives the one that was.
-pub(crate) fn replace_ban(ban: Ban) -> Ban {
-    let log = ManuallyDrop::into_inner(here().log.replace(ManuallyDrop::new(ban.log)));
-    let policy = here().ban.replace(ban.policy);
-    refresh();
-    Ban { policy, log }
+impl Ban {
+    pub(crate) const fn new(policy: Option<Policy>) -> Self {
+        Self(Link::new(Terms { policy, log: Cell::new(None) }))
+    }
+
+    /// Puts it in force on this thread, until it ends or is dropped.
+    pub(crate) fn impose(self: Pin<&Self>) {
+        here().bans.remove(&self.0);
+        // SAFETY: the link is pinned with `self`, and `end` removes it.
+        unsafe { here().bans.push(self.map_unchecked(|it| &it.0)) };
+        refresh();
+    }
+
+    /// Gives its violations, if there were any.
+    pub(crate) fn end(&self) -> Option<Arc<ViolationLog>> {
+        if here().bans.remove(&self.0) {
+            refresh();
+        }
+        self.0.value.log.take()
+    }
+}
+
+impl Drop for Ban {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+impl core::fmt::Debug for Ban {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_tuple("Ban").field(&self.0.value.policy).finish()
+    }
 }

@@ -7,7 +7,7 @@
 //! A thread only ever asks about a block that it owns. No other thread can mark or unmark that
 //! address meanwhile, so a set bit is stable, and so is the claim around it.
 
-pub(super) mod heap;
+pub(super) mod marks;
 
 use alloc::boxed::Box;
 use core::ptr::{self, NonNull};
@@ -34,7 +34,7 @@ pub(super) struct Claim {
     /// A handle may hand out an address that it got from another. Its claim is then the deeper one.
     depth: AtomicU32,
     blocks: AtomicU32,
-    /// For the claims of [`heap`], whose owners have none.
+    /// For the claims of [`marks`], whose owners have none.
     lock: Mutex<()>,
     starts: [AtomicU64; PAGE / GRANULE / 64],
 }

@@ -18,6 +18,7 @@ struct Bounds {
     len: AtomicUsize,
     any_handles: AtomicBool,
     any_observers: AtomicBool,
+    any_handles_inside_chunks: AtomicBool,
 }
 
 static BOUNDS: Bounds = Bounds {
@@ -26,6 +27,7 @@ static BOUNDS: Bounds = Bounds {
     len: AtomicUsize::new(0),
     any_handles: AtomicBool::new(false),
     any_observers: AtomicBool::new(false),
+    any_handles_inside_chunks: AtomicBool::new(false),
 };
 
 /// A block whose address differs from a chunk's only in bits below this is that chunk's.
@@ -55,7 +57,7 @@ pub(super) fn handles() {
     }
 }
 
-/// False if this thread is not observed, and no heap block is marked with a payer.
+/// False if this thread is not observed, and no block is marked with a payer or a witness.
 #[inline(always)]
 pub(super) fn any_observers() -> bool {
     BOUNDS.any_observers.load(Relaxed)
@@ -69,9 +71,24 @@ pub(super) fn observers() {
     }
 }
 
-/// From now on even a block inside a chunk may be a handle's, so no free takes the fast path.
+/// False if no handle's block lies inside a chunk.
+#[inline(always)]
+pub(super) fn any_handles_inside_chunks() -> bool {
+    BOUNDS.any_handles_inside_chunks.load(Relaxed)
+}
+
+/// From now on even a block inside a chunk may be a handle's.
 #[cold]
 pub(super) fn handles_inside_chunks() {
+    if !any_handles_inside_chunks() {
+        BOUNDS.any_handles_inside_chunks.store(true, Relaxed);
+    }
+    claims_inside_chunks();
+}
+
+/// From now on even a block inside a chunk may be claimed, so no free or resize takes the fast path.
+#[cold]
+pub(super) fn claims_inside_chunks() {
     if reach() != 0 {
         BOUNDS.reach.store(0, Relaxed);
     }

@@ -65,6 +65,12 @@ fn a_leak_fails() {
 }
 
 #[tacit_alloc::test(no_leaks)]
+#[should_panic(expected = "79 bytes in 1 block leaked")]
+fn a_leak_in_a_nested_scope_fails_unless_it_is_permitted() {
+    with_allocator!(Temp, { (bytes(79).leak(), permit(|| bytes(5).leak()), bytes(6)) });
+}
+
+#[tacit_alloc::test(no_leaks)]
 fn a_block_freed_on_another_thread_is_no_leak() {
     let block = bytes(9);
     assert_eq!(std::thread::spawn(move || block.len()).join().unwrap(), 9);
@@ -102,6 +108,14 @@ async fn what_the_runtime_holds_until_its_end_is_no_leak() {
 async fn a_leak_after_an_await_fails() {
     tokio::task::yield_now().await;
     bytes(78).leak();
+}
+
+#[tacit_alloc::test(no_leaks)]
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[should_panic(expected = "80 bytes in 1 block")]
+async fn a_leak_in_a_task_that_carries_the_context_fails() {
+    use tacit_alloc::FutureExt;
+    tokio::spawn(async { bytes(80).leak().len() }.in_current_context()).await.unwrap();
 }
 
 #[tokio::test]

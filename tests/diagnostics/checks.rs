@@ -194,3 +194,35 @@ fn a_violation_is_neither_counted_nor_charged_twice() {
     const QUIET: Policy = Policy::record(&LOG);
     assert_eq!((kept.len(), LOG.drain().len()), (64, 1));
 }
+
+#[test]
+fn bans_may_end_in_any_order() {
+    static FIRST: Recorder = Recorder::new();
+    static SECOND: Recorder = Recorder::new();
+    macro_rules! hidden_await {
+        () => {
+            std::future::pending::<()>().await
+        };
+    }
+    let [mut first, mut second] = [&FIRST, &SECOND].map(|log| {
+        Box::pin(Some(async move { no_heap!(Policy::record(log), { hidden_await!() }) }))
+    });
+    let mut task = std::task::Context::from_waker(std::task::Waker::noop());
+    for future in [&mut first, &mut second] {
+        assert!(future.as_mut().as_pin_mut().unwrap().poll(&mut task).is_pending());
+    }
+    first.set(None);
+    drop(bytes(71));
+    second.set(None);
+    drop(bytes(72));
+    assert!(FIRST.drain().is_empty());
+    assert_eq!(Vec::from_iter(SECOND.drain().iter().map(|it| it.size())), [71, 71]);
+}
+
+#[test]
+fn what_panic_serves_as_an_explicit_allocator_is_counted() {
+    static LOG: Recorder = Recorder::new();
+    let boxed = || drop(black_box(tacit_alloc::Box::new_in([0_u8; 9], Panic)));
+    let ((), usage) = with_allocator!(Panic::with(Policy::record(&LOG)), { measure(boxed) });
+    assert_eq!((usage.bytes, usage.frees, LOG.drain().len()), (9, 1, 1));
+}

@@ -6,7 +6,12 @@ use std::mem::forget;
 use std::rc::Rc;
 use std::{fmt, sync::mpsc};
 
-use tacit_alloc::track;
+use tacit_alloc::{
+    Arena, Budget, BufferArena, DynamicArena, Handle, Heap, ScopeAllocator, Slab, Temp,
+};
+use tacit_alloc::{context, measure, no_heap, permit, temp_guard, thread, track, with_allocator};
+
+use crate::counts::bytes;
 
 #[inline(never)]
 fn leak_small() {
@@ -108,4 +113,96 @@ fn what_std_keeps_for_threads_and_panics_is_no_leak() {
 fn a_thread_that_inherits_the_context_is_covered() {
     let ((), report) = track(|| tacit_alloc::thread::spawn(leak_large).join().unwrap());
     assert_eq!(report.leaked_bytes(), 300, "{report}");
+}
+
+#[test]
+fn a_leak_is_reported_to_the_byte() {
+    for len in [1, 7, 8, 100, 4095, 4096, 70_001, 3 << 20] {
+        assert_eq!(track(|| forget(bytes(len))).1.leaked_bytes(), len);
+        assert_eq!(track(|| forget(black_box(vec![0_u8; len]))).1.leaked_bytes(), len);
+        assert_eq!(track(|| permit(|| forget(bytes(len)))).1.leaked_bytes(), len);
+    }
+}
+
+#[test]
+fn leaks_are_found_under_every_allocator() {
+    fn check(allocator: impl ScopeAllocator) {
+        let ((kept, mut grown), report) = track(|| {
+            with_allocator!(&allocator, {
+                drop((bytes(5), bytes(50_000)));
+                forget((bytes(13), bytes(40_000), context::outer(|| bytes(200))));
+                thread::scope(|threads| drop(threads.spawn(leak_large)));
+                (bytes(21), bytes(3))
+            })
+        });
+        assert_eq!(report.leaked_bytes(), 40_513 + 21 + 3, "{report}");
+        grown.reserve_exact(97);
+        std::thread::spawn(|| drop(kept)).join().unwrap();
+        assert_eq!(report.leaked_bytes(), 40_513 + 100, "{report}");
+        grown.shrink_to(9);
+        assert_eq!(report.leaked_bytes(), 40_513 + 9, "{report}");
+        drop(grown);
+        assert_eq!((report.leaked_bytes(), report.leaked_blocks()), (40_513, 4), "{report}");
+    }
+    check(Heap);
+    check(Temp);
+    check(Arena::new());
+    check(Handle::new(Slab::new()));
+    check(Handle::new(Heap));
+}
+
+#[test]
+fn nested_calls_both_see_a_leak() {
+    let (inner, outer) = track(|| {
+        leak_small();
+        track(leak_large).1
+    });
+    assert_eq!((inner.leaked_bytes(), outer.leaked_bytes()), (300, 310));
+}
+
+#[test]
+fn a_forgotten_allocator_is_a_leak_and_what_this_crate_keeps_is_not() {
+    let ((), report) = track(|| {
+        temp_guard!(|temp| _ = black_box(temp.alloc([1_u8; 9000])));
+        Budget::new(10).enter(|| with_allocator!(&Arena::new(), { drop(bytes(8)) }));
+        context::provide(&1, || context::capture().enter(|| drop(bytes(8))));
+        with_allocator!(&Handle::new(Slab::new()), { drop(bytes(8)) });
+        black_box(DynamicArena::new().alloc(1));
+    });
+    assert!(report.is_empty(), "{report:#}");
+
+    // The first block has the buffer's address.
+    let ((), report) = track(|| {
+        let handle = Handle::new(BufferArena::with_capacity(512));
+        with_allocator!(&handle, { drop(bytes(8)) });
+        forget(handle);
+    });
+    assert_eq!(report.leaked_bytes(), 512, "{report}");
+}
+
+#[test]
+fn tracking_changes_no_allocator_and_no_other_check() {
+    let (arena, budget) = (Arena::with_capacity(1 << 16), Budget::new(1000));
+    let work = || measure(|| no_heap(|| bytes(24)));
+    let ((_kept, usage), report) = budget.enter(|| with_allocator!(&arena, { track(work) }));
+    assert_eq!((report.leaked_bytes(), usage.peak, budget.used()), (24, 24, 24));
+    assert_eq!(arena.stats().allocations, 1);
+}
+
+#[test]
+fn a_block_may_outlive_its_report() {
+    let mut block = track(|| with_allocator!(Temp, { bytes(30) })).0;
+    block.extend([1; 100]);
+    assert_eq!(std::thread::spawn(move || block.len()).join().unwrap(), 130);
+}
+
+#[cfg(feature = "rayon")]
+#[test]
+fn a_parallel_iterator_that_inherits_the_context_is_covered() {
+    use rayon::prelude::*;
+    use tacit_alloc::rayon::ParallelIteratorExt;
+    let work = || (0..100).into_par_iter().in_current_context().for_each(|_| leak_small());
+    work();
+    let leaks = track(work).1.leaks();
+    assert_eq!(leaks.iter().find(|it| it.caller.contains("leak_small")).unwrap().bytes, 1000);
 }

@@ -42,3 +42,21 @@ fn a_span_sums_its_entries_on_every_thread() {
     let [("task", usage)] = closed[..] else { panic!("{closed:?}") };
     assert_eq!((usage.allocations, usage.frees, usage.net_bytes, usage.peak), (2, 2, 0, 150));
 }
+
+#[test]
+fn spans_that_exit_out_of_order_keep_their_own_peaks() {
+    let closed = closed_spans(|| {
+        let spans = ["warm", "up"].map(|_| info_span!("idle").entered());
+        drop(spans);
+        let (first, second) = (info_span!("first"), info_span!("second"));
+        let outer = first.enter();
+        drop(bytes(1000));
+        let inner = second.enter();
+        drop(bytes(20));
+        drop(outer);
+        drop(bytes(30));
+        drop(inner);
+    });
+    let peaks = closed[2..].iter().map(|(name, it)| (*name, it.peak));
+    assert_eq!(Vec::from_iter(peaks), [("second", 30), ("first", 1000)]);
+}

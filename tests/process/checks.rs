@@ -1,6 +1,6 @@
 //! `measure`, `no_heap!`, policies and budgets.
 
-use crate::programs::Program::{Bare, Debug, FatLto, Release};
+use crate::programs::Program::{Abort, Bare, Debug, FatLto, Release};
 
 #[test]
 fn counts_and_bans_hold_in_every_build() {
@@ -9,6 +9,13 @@ fn counts_and_bans_hold_in_every_build() {
         program.run("checks record").prints("");
         let ban = program.run("checks ban").fails().says("scenarios/checks.rs:");
         ban.says("heap allocation of 211 bytes inside").says("heap free of 211 bytes inside");
+    }
+}
+
+#[test]
+fn leaks_are_exact_in_every_build() {
+    for program in [Debug, Release, FatLto, Abort] {
+        program.run("checks leaks").prints("");
     }
 }
 
@@ -27,7 +34,7 @@ fn survivors_of_many_budgets_pin_bounded_memory() {
 
 #[test]
 fn each_check_panics_without_implicit() {
-    for scenario in ["measure", "no-heap", "budget", "policy", "survivors"] {
+    for scenario in ["measure", "no-heap", "budget", "policy", "survivors", "track"] {
         Bare.run(scenario).fails().says("#[global_allocator]").says("bare.rs:");
     }
 }

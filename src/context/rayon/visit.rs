@@ -10,6 +10,7 @@ use crate::context::values::held::Held;
 use crate::context::{Context, temp};
 use crate::raw::route::past_context;
 use crate::router::payer::Paying;
+use crate::router::witness::{Witnesses, Witnessing};
 
 pin_project_lite::pin_project! {
     /// Hides the whole of the thread's context behind another, until it is dropped.
@@ -20,6 +21,7 @@ pin_project_lite::pin_project! {
         temp: Option<Scope<'static, true>>,
         values: Option<Held>,
         paying: Paying,
+        witnessing: Witnessing,
     }
 }
 
@@ -32,6 +34,7 @@ impl Visit {
             temp: replacement.or_else(temp::hide_frames),
             values: Held::new(&context.values),
             paying: Paying::new(context.payer.clone()),
+            witnessing: Witnessing::new(context.witnesses.clone()),
         }
     }
 
@@ -43,6 +46,7 @@ impl Visit {
             temp: temp::hide_frames(),
             values: Held::new(&None),
             paying: Paying::new(None),
+            witnessing: Witnessing::new(Witnesses::NONE),
         }
     }
 

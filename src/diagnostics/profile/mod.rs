@@ -10,14 +10,13 @@ use std::alloc::System;
 use std::io;
 
 pub use self::flame_graph::Metric;
-use super::Tracking;
 use super::sites::{Figures, Sites};
 use super::track::run_tracked;
 use crate::Heap;
 use crate::context::with_allocator;
 use crate::raw::stack::{CallSite, Resolver};
 
-/// Runs `f` on a tracked heap, and gives its value with a profile. Needs the feature `profiles`.
+/// Runs `f`, and gives its value with a profile. Needs the feature `profiles`.
 ///
 /// It covers what [`track`](crate::track) covers.
 ///
@@ -26,11 +25,11 @@ use crate::raw::stack::{CallSite, Resolver};
 #[track_caller]
 pub fn profile<R>(f: impl FnOnce() -> R) -> (R, Profile) {
     let (value, tracker) = run_tracked("`profile`", f);
-    (value, tracker.with(Tracking::profile))
+    (value, tracker.profile())
 }
 
-/// What each call stack has allocated, from [`profile`] or [`Tracking::profile`]. Needs the feature
-/// `profiles`.
+/// What each call stack has allocated, from [`profile`] or [`Tracking::profile`](crate::Tracking::profile).
+/// Needs the feature `profiles`.
 ///
 /// A resize counts as the end of one block and the start of another, at the stack that first
 /// allocated it. Frames in std and in this crate are left out.

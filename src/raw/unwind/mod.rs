@@ -14,6 +14,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use self::rule::{Base, Rule};
+pub(super) use self::tables::prepare;
 
 const INDEX_BITS: u32 = 15;
 /// The address bits above the index, and a rule, fill an entry.
@@ -143,6 +144,21 @@ mod tests {
     #[test]
     fn agrees_with_the_system_unwinder() {
         descend(4);
+    }
+
+    /// std's symbolizer allocates under that lock.
+    #[test]
+    fn learns_a_frame_while_another_thread_has_the_loaders_lock() {
+        use core::ffi::{c_int, c_void};
+        unsafe extern "C" fn hold(_: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+            let (sender, receiver) = std::sync::mpsc::channel();
+            let address = (descend as *const ()).addr() + 1;
+            std::thread::spawn(move || sender.send(super::tables::rule_at(address).is_some()));
+            1 + c_int::from(receiver.recv_timeout(core::time::Duration::from_secs(20)) == Ok(true))
+        }
+        super::prepare();
+        // SAFETY: `hold` uses none of its arguments.
+        assert_eq!(unsafe { libc::dl_iterate_phdr(Some(hold), core::ptr::null_mut()) }, 2);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 
 use core::ffi::{c_int, c_void};
 use core::{ptr, slice};
+use std::sync::OnceLock;
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, NativeEndian, Register, RegisterRule,
@@ -99,42 +100,55 @@ fn simplify(row: &UnwindTableRow<usize, Storage>) -> Option<Rule> {
     Rule::new(base, frame_size, frame_pointer_depth)
 }
 
-struct Search {
-    /// An address inside the call instruction.
-    call: u64,
-    objects_seen: usize,
-    rule: Option<Rule>,
-}
+/// The objects that outlive every kept rule. The executable is never unloaded. Nor, while the cache
+/// exists, are the objects with this crate, its std or its libc.
+type Permanent = [Option<Object<'static>>; 4];
 
 /// # Safety
-/// `object` is from `dl_iterate_phdr`, and `search` points to a `Search`.
-unsafe extern "C" fn visit(object: *mut dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+/// `object` is from `dl_iterate_phdr`, and `found` points to a `Permanent`.
+unsafe extern "C" fn visit(object: *mut dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
     // SAFETY: the caller's contract.
-    let (object, search) = unsafe { (&*object, &mut *search.cast::<Search>()) };
-    search.objects_seen += 1;
+    let (object, [executable, libraries @ ..]) =
+        unsafe { (&*object, &mut *found.cast::<Permanent>()) };
     if object.dlpi_phdr.is_null() {
         return 0;
     }
-    // SAFETY: the loader keeps the headers while it lists the object.
+    // SAFETY: the loader keeps the headers while the object is loaded, and only a permanent one is kept.
     let headers = unsafe { slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
     let object = Object { base: object.dlpi_addr, headers };
-    if object.segment_end(search.call).is_none() {
-        return 0;
+    // SAFETY: the call has no preconditions.
+    if headers.as_ptr().addr() as u64 == unsafe { libc::getauxval(libc::AT_PHDR) } {
+        *executable = Some(object);
     }
-    // A kept rule must not outlive its code. The executable, which is listed first, is never
-    // unloaded. Nor, while the cache exists, are the objects with this crate, its std or its libc.
-    let is_permanent = search.objects_seen == 1
-        || [visit as *const (), std::process::id as _, libc::getpid as _]
-            .into_iter()
-            .any(|code| object.holds(code));
-    search.rule = is_permanent.then(|| object.rule_at(search.call)).flatten();
-    1
+    let landmarks = [visit as *const (), std::process::id as _, libc::getpid as _];
+    for (library, code) in libraries.iter_mut().zip(landmarks) {
+        if object.holds(code) {
+            *library = Some(object);
+        }
+    }
+    0
+}
+
+/// Takes the loader's lock only until one call has returned.
+#[inline]
+fn permanent_objects() -> &'static Permanent {
+    static OBJECTS: OnceLock<Permanent> = OnceLock::new();
+    OBJECTS.get().unwrap_or_else(|| {
+        // Not inside the cell's own lock, for which a thread with the loader's may wait.
+        let mut found = Permanent::default();
+        // SAFETY: `visit` gets what it expects, and `found` outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+        OBJECTS.get_or_init(|| found)
+    })
+}
+
+#[inline]
+pub(in crate::raw) fn prepare() {
+    permanent_objects();
 }
 
 /// The rule for the frame that `address` returns to, if it is simple and will always hold.
 pub(super) fn rule_at(address: usize) -> Option<Rule> {
-    let mut search = Search { call: address.wrapping_sub(1) as u64, objects_seen: 0, rule: None };
-    // SAFETY: `visit` gets what it expects, and `search` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.rule
+    let call = address.wrapping_sub(1) as u64;
+    permanent_objects().iter().flatten().find(|it| it.segment_end(call).is_some())?.rule_at(call)
 }

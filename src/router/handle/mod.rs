@@ -21,6 +21,7 @@ use crate::allocators::common::abort::without_unwinding;
 use crate::raw::lock::Mutex;
 use crate::raw::notice;
 use crate::raw::route::{self, Kind, Roomless, Route, past_context};
+use crate::raw::stack::CallStack;
 use crate::{Allocator, Heap};
 
 /// Who serves a request.
@@ -274,6 +275,7 @@ impl HandleRef {
     {
         static NEXT_AGE: AtomicU64 = AtomicU64::new(0);
         watch::handles();
+        CallStack::prepare();
         drop_retired_allocators();
         past_context(|| {
             let allocator = Box::new(allocator);
