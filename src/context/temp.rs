@@ -218,7 +218,8 @@ impl ThreadTemp {
 
 impl Region {
     #[cold]
-    fn new(replacement: Option<Source>) -> Box<Self> {
+    fn new() -> Box<Self> {
+        let replacement = replacement();
         let (role, backing) = match &replacement {
             Some(source) => (Role::Replacement, ContextAllocator::of(source)),
             None => (Role::Region, ContextAllocator::TEMP_HEAP),
@@ -231,12 +232,10 @@ impl Region {
 
     #[inline(always)]
     fn obtain() -> Box<Self> {
-        match replacement() {
-            None => {
-                TEMP.try_with(ThreadTemp::pop).ok().flatten().unwrap_or_else(|| Self::new(None))
-            }
-            replacement => Self::new(replacement),
-        }
+        let is_replaced =
+            Stack::Temp.top(|frame| frame.role != Role::Region).unwrap_or_else(is_nil_by_default);
+        let idle = if is_replaced { None } else { TEMP.try_with(ThreadTemp::pop).ok().flatten() };
+        idle.unwrap_or_else(Self::new)
     }
 }
 
