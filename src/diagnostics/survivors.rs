@@ -1,9 +1,11 @@
 //! The survivors of a scope, by call site.
 
+use super::track::Tracker;
 use super::{Report, Tracking};
 use crate::context::{self, with_allocator};
-use crate::raw::route::past_context;
+use crate::raw::route::{self, past_context};
 use crate::router::require_installed;
+use crate::router::witness::Interest;
 use crate::{Handle, ScopeAllocator};
 
 /// Runs `f` in a scope of `allocator`, and lists the blocks that are still live as it ends.
@@ -31,9 +33,15 @@ use crate::{Handle, ScopeAllocator};
 #[track_caller]
 pub fn list_survivors<R>(allocator: impl ScopeAllocator, f: impl FnOnce() -> R) -> (R, Report) {
     require_installed("a list of survivors");
-    let tracker = Handle::new(Tracking::new(with_allocator(&allocator, context::allocator)));
-    let value = with_allocator(&tracker, || super::opaque(f));
-    (value, Report::of_survivors(past_context(|| tracker.with(Tracking::live_blocks))))
+    let (backing, route) = with_allocator(&allocator, || (context::allocator(), route::current()));
+    let tracker = Handle::new(Tracking::new(backing));
+    let scoped = || with_allocator(&tracker, || super::opaque(f));
+    // `f` may also name the allocator itself, as `tformat!` does `Temp`. The heap is everybody's.
+    let direct = Tracker::new(Interest::Route(route.addr().get()));
+    let value = if route == route::HEAP.route() { scoped() } else { direct.run(scoped) };
+    let mut blocks = direct.tracking.live_blocks();
+    past_context(|| blocks.extend(tracker.with(Tracking::live_blocks)));
+    (value, Report::of_survivors(blocks))
 }
 
 /// Runs `f` in a scope of `allocator`, and panics with [the list](list_survivors) if any block

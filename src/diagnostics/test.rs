@@ -11,6 +11,7 @@ use super::report::{Leak, Report, by_caller};
 use super::track::Tracker;
 use crate::raw::stack::CallStack;
 use crate::router::observers::{Counting, Listener, replace_listener, unseen};
+use crate::router::witness::Interest;
 use crate::router::{require_installed, set_in_test};
 use crate::runtime;
 
@@ -59,7 +60,7 @@ impl Test {
         require_installed("`#[tacit_alloc::test]`");
         set_in_test(true);
         let _ = unseen(|| (std::thread::current(), HEARD.take()));
-        Self { tracker: no_leaks.then(Tracker::of_test), max_allocations }
+        Self { tracker: no_leaks.then(|| Tracker::new(Interest::OutsidePermit)), max_allocations }
     }
 
     /// Runs some of the test's own code.

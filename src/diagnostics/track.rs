@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use super::{Report, Tracking};
 use crate::raw::route::past_context;
 use crate::router::require_installed;
-use crate::router::witness::Witnesses;
+use crate::router::witness::{Interest, Witnesses};
 
 /// Runs `f`, and gives its value with a report of what it has left allocated.
 ///
@@ -49,7 +49,7 @@ pub(super) fn run_tracked<R>(what: &str, f: impl FnOnce() -> R) -> (R, Arc<Track
     require_installed(what);
     // Each makes its buffer on first use. This keeps them out even where there are no symbols.
     past_context(|| (std::io::stdout(), std::io::stdin(), std::thread::current()));
-    let tracker = Tracker::new(false);
+    let tracker = Tracker::new(Interest::All);
     (tracker.run(f), tracker.tracking)
 }
 
@@ -61,13 +61,9 @@ pub(super) struct Tracker {
 }
 
 impl Tracker {
-    fn new(yields_to_permit: bool) -> Self {
+    pub(super) fn new(interest: Interest) -> Self {
         let tracking = past_context(|| Arc::new(Tracking::new(())));
-        Self { witness: Witnesses::one(Arc::clone(&tracking), yields_to_permit), tracking }
-    }
-
-    pub(super) fn of_test() -> Self {
-        Self::new(true)
+        Self { witness: Witnesses::one(Arc::clone(&tracking), interest), tracking }
     }
 
     pub(super) fn run<R>(&self, f: impl FnOnce() -> R) -> R {

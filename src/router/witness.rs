@@ -15,6 +15,7 @@ use core::ptr::NonNull;
 use super::observers::{self, unseen};
 use super::owners::marks::WITNESSED;
 use super::{region, watch};
+use crate::raw::route;
 
 /// Is called inside the allocator, so it must not unwind or use the global allocator.
 pub(crate) trait Witness: Send + Sync {
@@ -25,10 +26,19 @@ pub(crate) trait Witness: Send + Sync {
     fn end(&self, address: usize, size: usize) -> Option<NonZeroU32>;
 }
 
+/// Which of a thread's requests a witness is told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interest {
+    All,
+    OutsidePermit,
+    /// Those that go by the route at this address.
+    Route(usize),
+}
+
 /// A witness behind a thin pointer.
 struct Seat {
     witness: Box<dyn Witness>,
-    yields_to_permit: bool,
+    interest: Interest,
 }
 
 impl Seat {
@@ -77,8 +87,8 @@ pub(super) fn is_any() -> bool {
 impl Witnesses {
     pub(crate) const NONE: Self = Self(None);
 
-    pub(crate) fn one(witness: impl Witness + 'static, yields_to_permit: bool) -> Self {
-        let seat = unseen(|| Arc::new(Seat { witness: Box::new(witness), yields_to_permit }));
+    pub(crate) fn one(witness: impl Witness + 'static, interest: Interest) -> Self {
+        let seat = unseen(|| Arc::new(Seat { witness: Box::new(witness), interest }));
         Self::of([&seat])
     }
 
@@ -104,7 +114,9 @@ impl Witnesses {
 
     /// Those of the thread's that `permit` leaves in place.
     pub(crate) fn past_permit() -> Self {
-        Self::of(Self::current().seats().iter().filter(|seat| !seat.yields_to_permit))
+        Self::of(
+            Self::current().seats().iter().filter(|seat| seat.interest != Interest::OutsidePermit),
+        )
     }
 
     /// Adds these to the thread's.
@@ -178,7 +190,9 @@ pub(crate) fn unwitnessed<R>(f: impl FnOnce() -> R) -> R {
 #[inline(never)]
 pub(super) fn begin(address: usize, layout: Layout) {
     for seat in Witnesses::current().seats() {
-        Arc::clone(seat).begin(address, layout, None);
+        if !matches!(seat.interest, Interest::Route(it) if it != route::current().addr().get()) {
+            Arc::clone(seat).begin(address, layout, None);
+        }
     }
 }
 

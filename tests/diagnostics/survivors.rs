@@ -47,3 +47,16 @@ fn asserting_none_panics_with_the_list() {
     let report = panic_message(|| assert_no_survivors(Arena::new(), cache_entry));
     assert!(report.contains("40 bytes in 1 block survived") && report.contains("cache_entry"));
 }
+
+#[test]
+fn a_nested_scope_counts_if_it_has_the_same_allocator() {
+    let (mut arena, other) = (Arena::new(), Arena::new());
+    let (_kept, report) = list_survivors(&arena, || {
+        drop(context::with_allocator(&arena, cache_entry));
+        [&arena, &other].map(|it| context::with_allocator(it, cache_entry))
+    });
+    assert_eq!((report.leaked_bytes(), arena.reset().bytes), (40, 40), "{report}");
+
+    let (text, report) = list_survivors(Temp, || tacit_alloc::tformat!("{}", black_box(1)));
+    assert_eq!(report.leaked_bytes(), text.capacity(), "{report}");
+}
