@@ -54,12 +54,30 @@ struct Inner {
 }
 
 impl Inner {
-    #[inline]
+    #[inline(always)]
     fn is_ready_to_mark(&mut self) -> bool {
-        if self.spare_claim.is_none() {
-            self.spare_claim = bookkeeping(owners::try_spare);
-        }
+        self.spare_claim.is_some() || self.get_spare_claim()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_spare_claim(&mut self) -> bool {
+        self.spare_claim = bookkeeping(owners::try_spare);
         self.spare_claim.is_some()
+    }
+
+    #[inline(always)]
+    fn allocate(
+        &mut self,
+        core: NonNull<HandleCore>,
+        layout: Layout,
+        zeroed: bool,
+    ) -> Option<NonNull<u8>> {
+        let block = self.is_ready_to_mark().then(|| self.allocator.serve(layout, zeroed))??;
+        self.mark(core, block);
+        self.live_blocks += 1;
+        self.allocations += 1;
+        Some(block)
     }
 
     #[inline(always)]
@@ -85,9 +103,11 @@ unsafe fn call<R>(core: NonNull<HandleCore>, f: impl FnOnce(&mut Inner) -> R) ->
         }
         // The scope keeps the core alive, and emits the events as it ends.
         let core = core.as_ref();
-        Some(nesting::inside_own_scope(core.age, || {
-            without_unwinding(|| f(&mut core.inner.lock()))
-        }))
+        Some(nesting::inside_own_scope(
+            core.age,
+            #[inline(always)]
+            || f(&mut core.inner.lock()),
+        ))
     }
 }
 
@@ -139,15 +159,15 @@ impl HandleCore {
 /// The caller keeps a [`HandleRef`] to the core, and the size is not zero.
 #[inline(always)]
 pub(super) unsafe fn allocate(core: NonNull<HandleCore>, layout: Layout, zeroed: bool) -> Served {
-    let serve = move |inner: &mut Inner| {
-        let block = inner.is_ready_to_mark().then(|| inner.allocator.serve(layout, zeroed))??;
-        inner.mark(core, block);
-        inner.live_blocks += 1;
-        inner.allocations += 1;
-        Some(block)
-    };
     // SAFETY: the caller's contract.
-    match unsafe { call(core, serve) } {
+    let served = unsafe {
+        call(
+            core,
+            #[inline(always)]
+            move |inner| inner.allocate(core, layout, zeroed),
+        )
+    };
+    match served {
         Some(Some(block)) => Served::Block(block),
         // SAFETY: the caller's contract.
         Some(None) => unsafe { core.as_ref() }.refuse(layout.size()),
@@ -168,10 +188,10 @@ fn owner_of(block: *mut u8) -> Option<(NonNull<HandleCore>, &'static Claim, NonN
 /// `block` is live and has `layout`. It is not used again if this gives true.
 #[inline(always)]
 pub(crate) unsafe fn try_free(block: *mut u8, layout: Layout) -> bool {
+    let Some((core, claim, block)) = owner_of(block) else { return false };
     // SAFETY: the caller's contract.
-    owner_of(block)
-        .map(|(core, claim, block)| unsafe { free(core, claim, block, layout) })
-        .is_some()
+    unsafe { free(core, claim, block, layout) };
+    true
 }
 
 /// # Safety

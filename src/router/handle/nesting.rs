@@ -10,6 +10,7 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::HandleCore;
+use crate::allocators::common::abort::without_unwinding;
 use crate::raw::notice;
 use crate::raw::route::past_context;
 use crate::{Heap, Vec};
@@ -73,12 +74,12 @@ pub(super) fn inside<R>(age: Age, f: impl FnOnce() -> R) -> R {
 }
 
 /// [`inside`] for a thread that is outside, and whose route is this same handle. There is nothing
-/// to save, and its requests reach the heap because the handle turns them away. `f` must not unwind.
+/// to save, and its requests reach the heap because the handle turns them away. A panic aborts.
 #[inline(always)]
 pub(super) fn inside_own_scope<R>(age: Age, f: impl FnOnce() -> R) -> R {
     NESTING.with(|nesting| nesting.innermost.set(age));
     notice::set_inside_allocator(true);
-    let result = f();
+    let result = without_unwinding(f);
     drop(Leave { outer: OUTSIDE, was_inside: false });
     result
 }
