@@ -13,7 +13,7 @@ use super::node::DeadList;
 use super::observers::bookkeeping;
 use super::payer::Account;
 use super::pool;
-use super::pressure::Total;
+use super::pressure::{self, Total};
 use super::region::ChunkSet;
 use super::state::{Phase, Spliced, State};
 use crate::Heap;
@@ -26,6 +26,10 @@ static ORPHANS: ChunkSet = ChunkSet::new();
 /// The orphan at which the next search starts.
 static ORPHAN_HAND: AtomicUsize = AtomicUsize::new(0);
 
+/// Half a chunk, as a promise.
+const HALF: usize = 128;
+/// Searches for one sweep. Another thread may claim the chunk that a search found.
+const SEARCHES: usize = 3;
 /// A chunk that is still in the processor's cache is taken, with no search, if it promises this.
 const ENOUGH_IF_WARM: usize = 160;
 
@@ -159,6 +163,9 @@ fn recent_orphan(size: usize) -> Option<(usize, Ticket)> {
 fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
     let hand = ORPHAN_HAND.load(Relaxed);
     let mut last = None;
+    // A chunk that keeps getting new survivors never dies. To shrink, the emptiest are left to drain.
+    let must_shrink = pressure::is_severe();
+    let rank = |promise| if must_shrink && promise >= HALF { 4 * HALF - promise } else { promise };
     let best = ORPHANS
         .words_from(hand / WORD)
         .flat_map(|word| {
@@ -171,7 +178,7 @@ fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
             // SAFETY: only open chunks are orphaned.
             appraise_orphan(unsafe { Chunk::numbered(number) }, size)
         })
-        .max_by_key(|&(promise, _)| promise);
+        .max_by_key(|&(promise, _)| rank(promise));
     ORPHAN_HAND.store(last.map_or(0, |number| number + 1), Relaxed);
     best
 }
@@ -217,9 +224,13 @@ impl Parked {
     pub(super) fn claim_best(&mut self, size: usize) -> Option<Held> {
         // The newest is still in the processor's cache, which outweighs a larger share.
         let newest = self.tickets.last().and_then(|ticket| ticket.refresh()?.promise(size));
-        if newest.is_some_and(|share| share >= 128) {
+        if newest.is_some_and(|share| share >= HALF) {
             return self.tickets.pop()?.claim();
         }
+        (0..SEARCHES).find_map(|_| self.search(size))
+    }
+
+    fn search(&mut self, size: usize) -> Option<Held> {
         let own = self.best_own(size);
         match recent_orphan(size).or_else(|| best_orphan(size)) {
             Some((promise, orphan)) if own.is_none_or(|(own, _)| own < promise) => orphan.claim(),
