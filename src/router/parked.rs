@@ -26,8 +26,8 @@ static ORPHANS: ChunkSet = ChunkSet::new();
 /// The orphan at which the next search starts.
 static ORPHAN_HAND: AtomicUsize = AtomicUsize::new(0);
 
-/// Half a chunk, as a promise.
-const HALF: usize = 128;
+/// The promise to prefer when emptier chunks are being left to die.
+const AIM_TO_SHRINK: usize = 160;
 /// Searches for one sweep. Another thread may claim the chunk that a search found.
 const SEARCHES: usize = 3;
 /// A chunk that is still in the processor's cache is taken, with no search, if it promises this.
@@ -165,7 +165,7 @@ fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
     let mut last = None;
     // A chunk that keeps getting new survivors never dies. To shrink, the emptiest are left to drain.
     let must_shrink = pressure::is_severe();
-    let rank = |promise| if must_shrink && promise >= HALF { 4 * HALF - promise } else { promise };
+    let aim = if must_shrink { AIM_TO_SHRINK } else { 256 };
     let best = ORPHANS
         .words_from(hand / WORD)
         .flat_map(|word| {
@@ -178,7 +178,7 @@ fn best_orphan(size: usize) -> Option<(usize, Ticket)> {
             // SAFETY: only open chunks are orphaned.
             appraise_orphan(unsafe { Chunk::numbered(number) }, size)
         })
-        .max_by_key(|&(promise, _)| rank(promise));
+        .min_by_key(|&(promise, _)| promise.abs_diff(aim));
     ORPHAN_HAND.store(last.map_or(0, |number| number + 1), Relaxed);
     best
 }
@@ -224,7 +224,7 @@ impl Parked {
     pub(super) fn claim_best(&mut self, size: usize) -> Option<Held> {
         // The newest is still in the processor's cache, which outweighs a larger share.
         let newest = self.tickets.last().and_then(|ticket| ticket.refresh()?.promise(size));
-        if newest.is_some_and(|share| share >= HALF) {
+        if newest.is_some_and(|share| share >= 128) {
             return self.tickets.pop()?.claim();
         }
         (0..SEARCHES).find_map(|_| self.search(size))

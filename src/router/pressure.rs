@@ -17,7 +17,7 @@ const FREE_WASTE: usize = 4 * MIB;
 /// With more than this in chunks that lanes are filling, a lane stays small where it can.
 const CROWDED: usize = 16 * MIB;
 const MOST_UNPUBLISHED: u64 = 256 * KIB as u64;
-/// The waste that a pardon allows on top of what there is.
+/// The waste that the first pardon allows on top of what there is. The next two double it.
 const PARDON: usize = 512 * KIB;
 /// The slow allocation between the first warning and the second. Then the gap doubles.
 const WARNING_GAP: usize = 16 * MIB;
@@ -112,7 +112,12 @@ pub(super) fn is_high() -> bool {
         // A pardon shrinks with the waste that it was for.
         PARDONED.store(waste, Relaxed);
     }
-    waste > budget + pardoned
+    let is_high = waste > budget + pardoned;
+    if is_high && pardoned != 0 {
+        // The work has used up its room, so it was not clean after all.
+        PARDONED.store(0, Relaxed);
+    }
+    is_high
 }
 
 /// Whether holes must be used before the heap, however poor they are. Otherwise data that is
@@ -133,12 +138,12 @@ pub(super) fn note_hardship(bytes: usize) {
 /// Says that the work has left nothing behind in so many chunks in a row. True if that is enough.
 ///
 /// Old waste may stay for good, so it is then pardoned, with some room on top. Work that only seemed
-/// clean pins that room, so each further pardon takes four times the evidence.
+/// clean pins that room and loses the pardon. Each further one takes four times the evidence.
 pub(super) fn appeal(clean_chunks: u32) -> bool {
     let is_granted = clean_chunks.checked_ilog(4) > Some(PARDONS.load(Relaxed) as u32);
     if is_granted {
-        PARDONS.fetch_add(1, Relaxed);
-        PARDONED.store(Total::Waste.bytes().saturating_sub(budget()) + PARDON, Relaxed);
+        let room = PARDON << PARDONS.fetch_add(1, Relaxed).min(2);
+        PARDONED.store(Total::Waste.bytes().saturating_sub(budget()) + room, Relaxed);
     }
     is_granted
 }

@@ -57,6 +57,13 @@ fn clean_work_after_hostile_work_gets_whole_chunks_again() {
 }
 
 #[test]
+fn chunks_that_a_burst_left_pinned_drain_under_steady_work() {
+    for scopes in SCOPES {
+        assert!(measure("shrink", scopes).at_end < 48 * MIB, "{scopes}");
+    }
+}
+
+#[test]
 fn freed_memory_goes_back_to_the_system() {
     for scopes in SCOPES {
         let Resident { peak, at_end } = measure("release", scopes);
